@@ -74,4 +74,4 @@ endef
 	$(call environment,--editable '.[all]' --group oldest)
 
 .venv-bench/installed: pyproject.toml | servers
-	$(call environment,--compile-bytecode --editable '.[mysql,hive,hdfs]' --group bench)
+	$(call environment,--compile-bytecode --editable '.[all]' --group bench)
