@@ -13,6 +13,7 @@ from airflow_provider_sqoopy.engine.errors import DataError, PermanentError, Sqo
 from airflow_provider_sqoopy.engine.jobs.exports import staging
 from airflow_provider_sqoopy.engine.jobs.exports.job import ExportJob
 from airflow_provider_sqoopy.engine.jobs.exports.journal import Journal, JournalRecord
+from airflow_provider_sqoopy.engine.jobs.exports.matching import keys_sent
 from airflow_provider_sqoopy.engine.jobs.exports.plan import Staged, Tally
 from airflow_provider_sqoopy.engine.jobs.exports.sending import Load, Undo, sends_directly, target_write
 from airflow_provider_sqoopy.engine.jobs.run import Summary
@@ -103,14 +104,25 @@ class ExportCommit:
             self._loader.check_deferred()
         if tally.read != tally.written + tally.rejected + tally.unmatched:
             raise DataError(f"The counts of rows do not add up, so the export stopped: {tally}.")
-        adds_rows = record.adds_rows
-        if self._condition:
-            adds_rows = self._loader.count(self._write.table, self._condition) < tally.written
-            if adds_rows:
-                log.warning(
-                    "Some rows sent do not meet replace_where, so a later export will not replace them."
-                )
+        adds_rows = self._added_outside_condition(tally.written) if self._condition else record.adds_rows
         return replace(record, adds_rows=adds_rows, summary=self._summary(tally))
+
+    def _added_outside_condition(self, written: int) -> bool:
+        """No later replace deletes such rows, so they may stay only where a key keeps their twins out."""
+        target = self._load.target
+        outside = written - self._loader.count(target.name, self._condition)
+        if outside <= 0:
+            return False
+        problem = f"replace_where leaves out {outside:,} of the {counted(written, 'row')} sent"
+        if keys_sent(target, (column.name for column in self._write.columns if not column.nullable)):
+            log.info("%s. They are added, and a later export that sends them again is refused.", problem)
+            return True
+        outcome = "Nothing was changed" if self._job.atomic else "With atomic=False they stay, so delete them"
+        raise DataError(
+            f"{problem}, and {target.name} has no unique key on NOT NULL columns that are sent, so another "
+            f"run would add them again. {outcome}. Widen replace_where to cover every row of the files, or "
+            "export only the partition that it names, or add such a key and use mode='upsert'."
+        )
 
     def _through_staging(self, users_table: Write | None) -> Tally | None:
         """Staged rows go over in one statement. If that is refused, reading the files finds the row."""

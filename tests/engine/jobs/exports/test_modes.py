@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_sqoopy.engine.errors import DataError, OptionError, PermanentError
-from tests.engine.jobs.exports.helpers import rejects_of
+from tests.engine.jobs.exports.helpers import Exporter, rejects_of
 
 PEOPLE = "CREATE TABLE t (id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, v INT, kept INT DEFAULT 7);"
 
@@ -120,8 +120,21 @@ def test_replace_deletes_by_a_bound_condition(exporter, export):
     assert (export(mode="replace")["rows_deleted"], exporter.rows("id")) == (2, [(3,)])
 
 
+@pytest.mark.parametrize("key", ["", ", UNIQUE (id)", ", n SERIAL"])
+@pytest.mark.parametrize("day", ["b", None])
+def test_a_replace_stops_at_rows_that_the_next_one_would_double(mariadb, tmp_path, key, day):
+    mariadb.run(f"CREATE TABLE t (id INT, day TEXT{key}); INSERT INTO t (id, day) VALUES (1, 'a')")
+    export = Exporter(mariadb, tmp_path)
+    export.parquet("a.parquet", id=[2], day=["a"])
+    export.parquet("b.parquet", id=[None], day=[day])
+    for mappers in (1, 2):
+        with pytest.raises(DataError, match=r"leaves out 1 of the 2 rows sent.*Nothing was changed. Widen"):
+            export(mode="replace", replace_where="day = 'a'", num_mappers=mappers)
+        assert export.rows("id") == [(1,)]
+
+
 def test_replace_where_means_what_it_means_to_the_server(exporter):
-    exporter.db.run("CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('a\\\\'), ('1')")
+    exporter.db.run("CREATE TABLE t (s VARCHAR(9) PRIMARY KEY); INSERT INTO t VALUES ('a\\\\'), ('1')")
     modes = "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'"
     exporter.database = exporter.db.engine(init_commands=(modes,))
     exporter.parquet(s=["\\'"])

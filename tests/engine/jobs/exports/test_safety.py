@@ -96,9 +96,10 @@ def test_a_cleared_replace_reads_again_unless_that_would_double_rows(either_jour
         export.db.run("DELETE FROM t WHERE id = 1")
         export(run="within", mode="replace", replace_where="id < 9")
         assert export.rows() == ROWS
+    export.db.run("DELETE FROM t WHERE id = 3; ALTER TABLE t ADD PRIMARY KEY (id)")
     for _ in range(2):
         export(run="beyond", mode="replace", replace_where="id < 3")
-        assert export.rows() == [*ROWS, (3,)]
+        assert export.rows() == ROWS
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
