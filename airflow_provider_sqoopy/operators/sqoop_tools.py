@@ -6,10 +6,24 @@ from typing import Any, TypeVar
 from airflow.sdk import BaseOperator, Context
 
 from airflow_provider_sqoopy.engine.control import Control, supervise
+from airflow_provider_sqoopy.engine.errors import TransientError
 from airflow_provider_sqoopy.engine.formats.options import Text
 from airflow_provider_sqoopy.operators.engine_task import failing_for_good
 
 R = TypeVar("R")
+
+
+def stop_after_failure(context: Context) -> None:
+    """As the `pre_execute` of a mapped task, it fails each instance that comes after one which has failed."""
+    own = context["ti"]
+    states = own.get_task_states(own.dag_id, task_ids=[own.task_id], run_ids=[own.run_id])[own.run_id]
+    for index in range(own.map_index or 0):
+        if states.get(f"{own.task_id}_{index}") in ("failed", "up_for_retry"):
+            # Not for good, so that this one is retried along with that one.
+            raise TransientError(
+                f"This was not run, since the script would have stopped when map index {index} failed. "
+                "See that one's log, and then clear the failed tasks."
+            )
 
 
 class _ToolOperator(BaseOperator):

@@ -30,6 +30,7 @@ _OWN_NAMES = {
         "AvroSchemaOperator",
         "MergeOperator",
         "TableListOperator",
+        "stop_after_failure",
     },
 }
 _MACROS = ("run_date", "add_months")
@@ -44,13 +45,15 @@ _RUN_DATE = '''def run_date(dag_run):
     """Stands for the clock that the script read, so that reruns and backfills get their own dates."""
     return pendulum.instance(dag_run.logical_date or dag_run.run_after).in_timezone(TIMEZONE)
 '''
-_OPTIONAL_VALUE = '''def optional_value(cursor):
+_OPTIONAL_VALUE = '''def optional_value(cursor, null_is_empty=False):
     """Stands for what the script read from its client's output. Empty text gets the script's default."""
     if not cursor.description:
         return None
     rows = cursor.fetchmany(2)
     if len(rows) > 1 or len(cursor.description) != 1:
         raise ValueError("The query must give at most one value.")
+    if rows and rows[0][0] is None and not null_is_empty:
+        raise ValueError("The query gave NULL. The script got that word, not its default. Use COALESCE.")
     value = rows[0][0] if rows and rows[0][0] is not None else ""
     return value.decode() if isinstance(value, bytes) else str(value)
 '''
@@ -163,14 +166,26 @@ class DagFile:
         if step.dates:
             options["max_active_tis_per_dag"] = 1
         method = ".as_task_group" if step.is_group else ".partial" if step.dates else ""
-        uses = [answer for answer in self._translation.needed_answers if answer.bare == step.answer]
-        reader = "optional_value" if all(use.default for use in uses) else "one_value"
-        handler = [f"handler={reader}"] if uses else []
-        self._used.update([reader] if uses else [])
-        if not handler and step.kind == "sql" and prints_rows(options.get("sql", "")):
+        callables = []
+        if handler := self._handler(step):
+            callables.append(f"handler={handler}")
+        elif step.kind == "sql" and prints_rows(options.get("sql", "")):
             options["do_xcom_push"] = False
-        call = self._call(step.name, _OPERATORS[step.kind], method, options, *handler)
+        if step.stops_at_failure:
+            self._used.add("stop_after_failure")
+            callables.append("pre_execute=stop_after_failure")
+        call = self._call(step.name, _OPERATORS[step.kind], method, options, *callables)
         return f"{notes}{call}{self._expansion(step)}\n"
+
+    def _handler(self, step: Step) -> str | None:
+        """What reads the query's value, if a later task needs that."""
+        if not (uses := [use for use in self._translation.needed_answers if use.bare == step.answer]):
+            return None
+        reader = "optional_value" if all(use.default for use in uses) else "one_value"
+        self._used.add(reader)
+        if reader == "optional_value" and uses[0].null_is_empty:
+            return "lambda cursor: optional_value(cursor, null_is_empty=True)"
+        return reader
 
     def _call(self, name: str, operator: str, method: str, options: dict[str, Any], *more: str) -> str:
         self._used.add(operator)

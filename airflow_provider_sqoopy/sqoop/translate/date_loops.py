@@ -7,7 +7,7 @@ from typing import Any
 
 import pendulum
 
-from airflow_provider_sqoopy.sqoop.placeholders import map_strings
+from airflow_provider_sqoopy.sqoop.placeholders import map_strings, strings_in
 from airflow_provider_sqoopy.sqoop.translate.dates import ISO, printed, shifted
 from airflow_provider_sqoopy.sqoop.translate.model import Answer, Computed, Dates, Moment, Step, Values
 
@@ -31,7 +31,7 @@ def loop_options(options: dict[str, Any], values: Values) -> dict[str, Any]:
     }
 
 
-def mapped(step: Step, dates: Dates, values: Values) -> Step | None:
+def mapped(step: Step, dates: Dates, values: Values, *, stops_at_failure: bool) -> Step | None:
     """`step` for each date, or None if mapping cannot express it."""
     if step.kind not in ("import", "export", "sql") or step.dates or step.is_group:
         return None
@@ -40,14 +40,17 @@ def mapped(step: Step, dates: Dates, values: Values) -> Step | None:
         isinstance(p, Answer) or (isinstance(p, Moment) and p.format == "%s") for p in parts
     ):
         return None
-    if options := _group_options(step, dates, values):
+    # A group sorts its dates and runs several at once, so it cannot stop where the script would.
+    if not stops_at_failure and (options := group_options(step, dates, values)):
         return replace(step, options=options, is_group=True)
     changing = loop_options(step.options, values)
     # Airflow renders no template in a mapped argument that a task computed.
     has_run_date = any(isinstance(part, Moment) and part.origin == "run" for part in values.within(changing))
-    if not changing or has_run_date or any(JINJA_MARK.search(str(value)) for value in _texts(changing)):
+    if not changing or has_run_date or any(map(JINJA_MARK.search, strings_in(changing))):
         return None
-    return replace(step, dates=dates, remark="A date that fails stops the tasks below, but no other date.")
+    others = "and the later dates" if stops_at_failure else "but no other date"
+    remark = f"A date that fails stops the tasks below, {others}."
+    return replace(step, dates=dates, stops_at_failure=stops_at_failure, remark=remark)
 
 
 def are_independent(step: Step, values: Values) -> bool:
@@ -72,15 +75,7 @@ def for_date(step: Step, text: str, form: str, values: Values) -> Step:
     )
 
 
-def _texts(options: dict[str, Any]) -> list[Any]:
-    return [
-        item
-        for value in options.values()
-        for item in (value.values() if isinstance(value, dict) else [value])
-    ]
-
-
-def _group_options(step: Step, dates: Dates, values: Values) -> dict[str, Any] | None:
+def group_options(step: Step, dates: Dates, values: Values) -> dict[str, Any] | None:
     """The arguments of `as_task_group`, if the step copies one day of a table into that day's partition."""
     options = _as_table(step.options) if step.kind == "import" else None
     if not options or _NOT_A_PLAIN_CONJUNCTION.search(options.get("where", "")):

@@ -23,6 +23,7 @@ _TAKEN = {
     "pendulum",
     "read_dates",
     "run_date",
+    "stop_after_failure",
     "task",
 }
 _IDENTITY = (

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.placeholders import Placeholders, has_placeholder, map_strings
@@ -45,6 +45,8 @@ class Answer:
     serial: int
     default: str = ""
     """What stands in if there is none, as in ${name:-0}."""
+    null_is_empty: bool = False
+    """Whether the client prints nothing for NULL. Most print the word, which then gets no default."""
 
     @property
     def bare(self) -> "Answer":
@@ -108,8 +110,8 @@ class Values(Placeholders[Computed]):
         """Two unknown values are never taken to be equal."""
         return Unknown(what, next(self._serials))
 
-    def answer(self, place: "Place") -> Answer:
-        return Answer(place, next(self._serials))
+    def answer(self, place: "Place", *, null_is_empty: bool) -> Answer:
+        return Answer(place, next(self._serials), null_is_empty=null_is_empty)
 
     def unknown(self, what: str) -> str:
         return self.add(self.fresh(what))
@@ -197,6 +199,8 @@ class Step:
     options: dict[str, Any]
     dates: Dates | None = None
     """The step runs once for each of these."""
+    stops_at_failure: bool = False
+    """Whether a date that fails keeps the later ones from running."""
     is_group: bool = False
     job: str | None = None
     """The saved job that keeps an increment's position from run to run."""
@@ -207,9 +211,6 @@ class Step:
     remark: str = field(default="", compare=False)
     arguments: tuple[str, ...] = field(default=(), compare=False)
     """All that a shell step hands to its program."""
-
-    def named(self, name: str) -> Self:
-        return replace(self, name=name)
 
     @property
     def target(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -161,7 +162,7 @@ class _Workflow:
                 count = len(steps)
                 self._run(action)
                 if len(steps) == count + 1:
-                    steps[-1] = steps[-1].named(node.attrib["name"])
+                    steps[-1] = replace(steps[-1], name=node.attrib["name"])
             except OptionError as error:
                 self._report(action, str(error))
         return after.get("ok", "")

@@ -108,7 +108,7 @@ class ScriptPrograms:
         if headings is None or streams[1] is streams[2]:
             self._add(step, shell)
             return self._values.add(output)
-        answer = self._values.answer(shell.place)
+        answer = self._values.answer(shell.place, null_is_empty=name == "psql")
         self._add(replace(step, answer=answer), shell)
         lines: list[Computed] = [replace(output, is_one_line=True), answer]
         return "".join(f"{self._values.add(line)}\n" for line in lines[1 - headings :])

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from airflow_provider_sqoopy.sqoop.translate.bash import loops
 from tests.cli.conftest import db_flags, lines_in
 from tests.services.mysql import PASSWORD, USER
 from tests.services.process import LOOPBACK
@@ -345,15 +346,21 @@ def test_optional_settings_are_read_if_they_are_there(translate, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("query", "expected"),
-    [("SELECT 7", "7"), ("SELECT 0", "0"), ("SELECT NULL", "-1"), ("SELECT 1 WHERE 0", "-1")],
+    ("client", "query", "expected"),
+    [
+        ("hive -S -e", "SELECT 7", "7"),
+        ("hive -S -e", "SELECT 0", "0"),
+        ("hive -S -e", "SELECT ''", "-1"),
+        ("hive -S -e", "SELECT 1 WHERE 0", "-1"),
+        ("psql -Atc", "SELECT NULL", "-1"),
+    ],
 )
-def test_a_querys_value_has_its_default(query, expected, translate):
-    script = f"""last=$(hive -S -e 'SELECT 1'); n=${{last:--1}}; {IMPORT} --table t --where "id > $n" """
+def test_a_querys_value_has_its_default(client, query, expected, translate):
+    script = f"""last=$({client} 'SELECT 1'); n=${{last:--1}}; {IMPORT} --table t --where "id > $n" """
     dag = translate(script).dag
     with closing(sqlite3.connect(":memory:")) as database:
         value = dag.tasks[0].handler(database.execute(query))
-    context = {"ti": SimpleNamespace(xcom_pull=lambda task_ids: {"hive": [value]}[task_ids])}
+    context = {"ti": SimpleNamespace(xcom_pull=lambda task_ids: {dag.tasks[0].task_id: [value]}[task_ids])}
     assert dag.tasks[1].render_template(dag.tasks[1].where, context) == f"id > {expected}"
     assert "handler=one_value" in translate(f"{script} --target-dir /$last").out
 
@@ -406,6 +413,33 @@ def test_a_file_of_dates_cannot_be_chained(translate):
     script = "for d in $(cat days); do mysql -e \"CALL roll('$d')\"; done"
     assert "but no other date" in translate(script).out
     assert "stops at a failure" in translate(f"set -e; {script}", status=1).err
+
+
+@pytest.mark.parametrize("days", ["$(cat days)", "$(cat elsewhere)", "2024-01-0{1..3}"])
+@pytest.mark.parametrize("check", ["", "|| exit 1"])
+def test_mapped_dates_stop_if_the_script_does(days, check, translate, monkeypatch):
+    monkeypatch.setattr(loops, "MAX_CHAINED_DATES", 2)
+    Path("days").write_text("2024-01-01\n2024-01-02\n")
+    body = f"""{IMPORT} --table t --where "day = '$d'" --target-dir /t/day=$d {check}"""
+    text = translate(f"for d in {days}; do {body}; done").out
+    assert ("pre_execute=stop_after_failure" in text, "as_task_group" in text) == (bool(check), not check)
+
+
+def test_no_date_is_loaded_after_one_has_failed(translate, run_dag, mariadb, tmp_path, monkeypatch):
+    from airflow.models.taskinstance import TaskInstance
+
+    # Unlike the scheduler, DAG.test takes the tasks of a set in the order of their hashes.
+    monkeypatch.setattr(TaskInstance, "__hash__", lambda task: task.map_index + 1)
+    mariadb.run("CREATE TABLE t AS SELECT 1 id")
+    Path("days").write_text("2024-01-03\n2024-01-02\n2024-01-01\n")
+    Path("t/2024-01-02").mkdir(parents=True)
+    Path("t/2024-01-02/part-m-00000").write_text("0\n")
+    outcome = translate(f"""set -e
+        for d in $(cat days); do sqoop import {db_flags(mariadb)} --table t --target-dir {tmp_path}/t/$d; done
+    """)
+    states = run_dag(on_connection(outcome.out, mariadb)).states
+    assert [states["import_t", index] for index in range(3)] == ["success", "failed", "failed"]
+    assert (lines_in("t/2024-01-03"), Path("t/2024-01-01").exists()) == (["1"], False)
 
 
 def test_the_dag_says_that_its_clock_stands_still(translate):
@@ -508,13 +542,15 @@ def test_a_querys_one_value_goes_on_by_xcom(translate, run_dag, mariadb, tmp_pat
     assert (run_dag(dag).state, lines_in("t")) == ("success", ["2"])
 
 
-def test_a_default_stands_in_for_an_empty_table(translate, run_dag, mariadb, tmp_path):
+def test_a_default_stands_in_for_no_row_but_not_for_the_word_null(translate, run_dag, mariadb, tmp_path):
     mariadb.run("CREATE TABLE t (id INT PRIMARY KEY); INSERT t VALUES (1), (2); CREATE TABLE done LIKE t")
     outcome = translate(f"""
         last=$(mysql {client_flags(mariadb)} -Ne "SELECT MAX(id) FROM done")
         sqoop import {db_flags(mariadb)} --table t --where "id > ${{last:-1}}" --target-dir {tmp_path}/t
     """)
-    assert (run_dag(on_connection(outcome.out, mariadb)).state, lines_in("t")) == ("success", ["2"])
+    dag = on_connection(outcome.out, mariadb)
+    assert run_dag(dag).states == {("mysql", -1): "failed", ("import_t", -1): "upstream_failed"}
+    assert (run_dag(dag.replace("MAX(id)", "id")).state, lines_in("t")) == ("success", ["2"])
 
 
 def test_all_tables_their_schemas_and_a_merge(translate, run_dag, mariadb, tmp_path):

@@ -11,7 +11,12 @@ from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.shell.syntax import Block, Call, ForLoop, Node, WhileLoop, Word
 from airflow_provider_sqoopy.sqoop.translate.bash.forks import Checkpoint
 from airflow_provider_sqoopy.sqoop.translate.bash.state import ExitStatus, Jump, Stream
-from airflow_provider_sqoopy.sqoop.translate.date_loops import are_independent, for_date, mapped
+from airflow_provider_sqoopy.sqoop.translate.date_loops import (
+    are_independent,
+    for_date,
+    group_options,
+    mapped,
+)
 from airflow_provider_sqoopy.sqoop.translate.dates import ISO, date_format, spelled
 from airflow_provider_sqoopy.sqoop.translate.model import Dates, Moment, Step, Unknown
 from airflow_provider_sqoopy.sqoop.translate.removals import with_overwrites
@@ -42,9 +47,12 @@ class _Rounds:
         return bool(ends_anyway) or self.shell.forks.stops > self.stops_before
 
     def needs_chain(self, step: Step, count: int) -> bool:
-        """Mapped tasks go on after one has failed. Those of a group commit nothing then."""
+        """Only a chain promises that a date runs after the one before it has succeeded."""
         reasons = self.stops_at_failure, not are_independent(step, self.shell.values)
         return not step.is_group and (any(reasons) if count <= MAX_CHAINED_DATES else all(reasons))
+
+    def mapped(self, step: Step, dates: Dates) -> Step | None:
+        return mapped(step, dates, self.shell.values, stops_at_failure=self.stops_at_failure)
 
     def run(self) -> bool:
         """Follow one round, and say whether the loop goes on."""
@@ -88,7 +96,7 @@ class _Rounds:
                     self.shell.forks.go_back(self.first)
                     general = self.for_any_date(name, form)
                 is_same = general and added == [for_date(general, text, form, values) for text in texts]
-                if general and is_same and (step := mapped(general, Dates(form, tuple(texts)), values)):
+                if general and is_same and (step := self.mapped(general, Dates(form, tuple(texts)))):
                     if not self.needs_chain(step, len(texts)):
                         steps[len(self.first.steps) :] = [step]
                     return
@@ -114,10 +122,12 @@ class _Rounds:
         shell.forks.forget_differences("a value from a loop that has ended", [start])
         with shell.forks.trying():  # It must not depend on what an earlier round left behind.
             is_steady = general == self.for_any_date(name, form)
-        step = general and is_steady and mapped(general, Dates(form, file=path), shell.values)
-        del shell.translation.steps[len(start.steps) :]
+        dates = Dates(form, file=path)
         # Only its use shows that a file which is not here lists dates.
-        if not step or (text is None and not step.is_group):
+        lists_dates = text is not None or (general and group_options(general, dates, shell.values))
+        step = self.mapped(general, dates) if general and is_steady and lists_dates else None
+        del shell.translation.steps[len(start.steps) :]
+        if not step:
             raise OptionError(
                 f"The loop over {path.name} is not translated. It needs that file to exist here and, "
                 "if the file lists dates, a body with one import or export."
@@ -125,7 +135,7 @@ class _Rounds:
         if self.needs_chain(step, MAX_CHAINED_DATES + 1):
             raise OptionError(
                 f"The loop over {path.name} stops at a failure, and a date may need the one before. Mapped "
-                "tasks would go on. List the dates in the script, which chains their tasks."
+                "tasks have no sure order. List the dates in the script, which chains their tasks."
             )
         shell.translation.steps.append(step)
         return None
