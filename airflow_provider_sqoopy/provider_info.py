@@ -6,7 +6,7 @@ from typing import Any
 from airflow_provider_sqoopy.hooks.forms import FORMS, ConnectionForm
 
 # Hooks that only add to those of Airflow's own provider.
-_EXTENDED = {"webhdfs": "webhdfs.TestableWebHdfsHook"}
+_EXTENDED = {"mssql": "mssql.TestableMsSqlHook", "webhdfs": "webhdfs.TestableWebHdfsHook"}
 
 
 def get_provider_info() -> dict[str, Any]:

@@ -73,6 +73,9 @@ class _StoreHook(FormHook):
 class MySqlConnectionHook(_DatabaseHook, conn_type="mysql"): ...
 
 
+class SqlServerConnectionHook(_DatabaseHook, conn_type="mssql"): ...
+
+
 class SqliteConnectionHook(_DatabaseHook, conn_type="sqlite"): ...
 
 

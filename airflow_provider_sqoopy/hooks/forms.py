@@ -94,6 +94,18 @@ FORMS = {
             "ssl_ca": ExtraField("CA file", "The path of a PEM file, on the workers."),
         },
     ),
+    "mssql": ConnectionForm(
+        title="SQL Server (sqoopy)",
+        hook="SqlServerConnectionHook",
+        provider="microsoft-mssql",
+        fields={
+            "host": ("Host", "db.example.com"),
+            "port": ("Port", "1433"),
+            "login": ("User", "reader"),
+            "password": ("Password", ""),
+            "schema": ("Database", "shop"),
+        },
+    ),
     "sqlite": ConnectionForm(
         title="SQLite (sqoopy)",
         hook="SqliteConnectionHook",

@@ -52,6 +52,7 @@ def test_every_type_that_the_manual_names_is_offered():
 
 def test_airflows_own_hooks_are_never_displaced():
     from airflow.providers.apache.hdfs.hooks.webhdfs import WebHDFSHook
+    from airflow.providers.microsoft.mssql.hooks.mssql import MsSqlHook
     from airflow.providers_manager import ProvidersManager
 
     theirs = {
@@ -61,7 +62,8 @@ def test_airflows_own_hooks_are_never_displaced():
         if name != "airflow-provider-sqoopy"
     }
     assert {"mysql", "webhdfs"} <= theirs
-    assert theirs & set(offered()) == {"webhdfs"}
+    assert theirs & set(offered()) == {"mssql", "webhdfs"}
+    assert issubclass(resolve_name(offered()["mssql"]["hook-class-name"]), MsSqlHook)
     assert issubclass(resolve_name(offered()["webhdfs"]["hook-class-name"]), WebHDFSHook)
 
 
@@ -72,6 +74,7 @@ def test_the_ui_is_given_labels_and_hints():
     hdfs = forms["hdfs"].standard_fields
     assert (hdfs.host.title, hdfs.host.placeholder, hdfs.password.hidden) == ("NameNodes", "nn1,nn2", True)
     assert forms["webhdfs"].standard_fields.port.placeholder == "9870"
+    assert forms["mssql"].standard_fields.port.placeholder == "1433"
     assert forms["aws"].standard_fields.url_schema.title == "Bucket"
 
 
@@ -123,6 +126,22 @@ def test_a_wrong_key_or_bucket(press_test, s3):
     ]:
         works, message = press_test("aws", **good | change)
         assert (works, cause in message) == (False, True), message
+
+
+@pytest.mark.parametrize("has_port", [True, False])
+def test_sql_server_says_in_plain_words_what_it_cannot_reach(add_connection, monkeypatch, has_port):
+    from airflow.sdk import BaseHook
+
+    port = free_port()
+    monkeypatch.setattr("airflow_provider_sqoopy.hooks.dbapi.SQL_SERVER_PORT", port)
+    fields = {"host": LOOPBACK, "login": "u", "password": "p", "schema": "shop"}
+    conn_id = add_connection("erp", conn_type="mssql", **fields, port=port if has_port else None)
+    works, message = BaseHook.get_connection(conn_id).get_hook().test_connection()
+    assert not works
+    assert re.fullmatch(
+        rf"Cannot connect to mssql://{LOOPBACK}:{port}/shop: Unable to .*Connection refused.*\. Check .*",
+        message,
+    )
 
 
 def test_the_metastore(press_test, hive2):
