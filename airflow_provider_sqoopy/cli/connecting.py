@@ -1,6 +1,7 @@
-"""The database, the stores and the metastore of a command line."""
+"""The database, the stores, the metastore and the secrets of a command line."""
 
 import getpass
+import os
 import sys
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from airflow_provider_sqoopy.sqoop.command import PASSWORD_SOURCES, Command
 from airflow_provider_sqoopy.sqoop.jdbc.url import endpoint_of, parse_url
 from airflow_provider_sqoopy.sqoop.values import names
 
-MAX_PASSWORD_BYTES = 1 << 16
+_MAX_SECRET_BYTES = 1 << 16
 
 
 def storage_of(command: Command) -> Storage:
@@ -63,23 +64,35 @@ def with_password_given(command: Command) -> Command:
 def _typed_password() -> str:
     if sys.stdin.isatty():
         return getpass.getpass("Enter password: ")
-    if not (line := sys.stdin.readline(MAX_PASSWORD_BYTES)):
+    if not (line := sys.stdin.readline(_MAX_SECRET_BYTES)):
         raise OptionError("There is no terminal to ask for the password. Use --password-file.")
     return line.rstrip("\r\n")
 
 
 def _password_in_file(command: Command) -> str:
-    """Unlike in Sqoop, the line break that editors and echo add is not part of it."""
-    file = storage_of(command).locate(command.require("password-file"))
-    entry = file.store.stat(file.path)
-    if not entry or entry.is_dir or entry.size > MAX_PASSWORD_BYTES:
+    password = _secret_in_file(command, "password-file")
+    if any(mark in password for mark in "\0\r\n"):
         raise OptionError(
-            f"--password-file must name a small file, and {file} is none. A local one is file:///PATH."
+            f"{command.get('password-file')} must hold the password alone, on one line, in UTF-8."
+        )
+    return password
+
+
+def mask_secret_of(command: Command) -> str | None:
+    if "mask-secret-file" in command:
+        return _secret_in_file(command, "mask-secret-file")
+    return os.environ.get("SQOOPY_MASK_SECRET", "").strip("\r\n") or None
+
+
+def _secret_in_file(command: Command, flag: str) -> str:
+    """Unlike in Sqoop, the line break that editors and echo add is not part of it."""
+    file = storage_of(command).locate(command.require(flag))
+    entry = file.store.stat(file.path)
+    if not entry or entry.is_dir or entry.size > _MAX_SECRET_BYTES:
+        raise OptionError(
+            f"--{flag} must name a small file, and {file} is none. A local one is file:///PATH."
         )
     try:
-        password = file.store.read_bytes(file.path).decode("utf-8-sig").strip("\r\n")
+        return file.store.read_bytes(file.path).decode("utf-8-sig").strip("\r\n")
     except UnicodeDecodeError:
-        password = "\0"
-    if any(mark in password for mark in "\0\r\n"):
-        raise OptionError(f"{file} must hold the password alone, on one line, in UTF-8.")
-    return password
+        raise OptionError(f"{file} must hold the secret as text in UTF-8.") from None

@@ -3,12 +3,17 @@
 import logging
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 
 from airflow_provider_sqoopy.engine.errors import OptionError
-from airflow_provider_sqoopy.sqoop.command import Command, parse
+from airflow_provider_sqoopy.sqoop.command import Command
 from airflow_provider_sqoopy.sqoop.flags import flags_of
-from airflow_provider_sqoopy.sqoop.saved_jobs import SavedJob, job_names, without_secrets
+from airflow_provider_sqoopy.sqoop.saved_jobs import (
+    SavedJob,
+    command_to_save,
+    job_names,
+    overrides_of,
+    without_secrets,
+)
 from airflow_provider_sqoopy.sqoop.tasks import task_for
 
 log = logging.getLogger(__name__)
@@ -28,12 +33,9 @@ def manage_jobs(command: Command, execute: Callable[[Command, SavedJob], None]) 
         _create(job, command)
     elif "exec" in command:
         saved = job.command()
-        overrides = parse([saved.tool, *command.extras])
+        overrides = overrides_of(command, saved)
         with job.locked():
-            execute(
-                saved.overridden_by(replace(overrides, properties=command.properties | overrides.properties)),
-                job,
-            )
+            execute(saved.overridden_by(overrides), job)
     elif "show" in command:
         print(f"Job: {job.name}\nCommand: {shlex.join(_arguments(job.command()))}")
         if (last_value := job.read()) is not None:
@@ -45,13 +47,12 @@ def manage_jobs(command: Command, execute: Callable[[Command, SavedJob], None]) 
 def _create(job: SavedJob, command: Command) -> None:
     if not command.extras:
         raise OptionError("job --create needs a command after --, as in: job --create NAME -- import ...")
-    saved = parse(command.extras)
+    saved = command_to_save(command)
     if saved.tool in ("job", "translate"):
         raise OptionError(f"A saved job cannot run {saved.tool}. Give an import or an export.")
     if saved.tool in ("import", "export") and "table" in saved and saved.given("target-dir", "export-dir"):
         task_for(saved)  # A command that looks complete is checked now; others may be completed by --exec.
-    store = {"fs": command.flags["fs"]} if "fs" in command else {}
-    saved, left_out = without_secrets(Command(saved.tool, store, command.properties).overridden_by(saved))
+    saved, left_out = without_secrets(saved)
     job.create(saved)
     for secret in left_out:
         log.warning("A job does not keep %s. Give it after -- on each --exec, or keep it in a file.", secret)

@@ -5,8 +5,13 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from airflow_provider_sqoopy.cli.connecting import databases_of, metastore_of, storage_of, with_password_given
-from airflow_provider_sqoopy.cli.sources import mask_secret_of
+from airflow_provider_sqoopy.cli.connecting import (
+    databases_of,
+    mask_secret_of,
+    metastore_of,
+    storage_of,
+    with_password_given,
+)
 from airflow_provider_sqoopy.engine.databases.base import Database
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.run import Run

@@ -9,7 +9,6 @@ import jinja2
 import jinja2.sandbox
 
 from airflow_provider_sqoopy.sync.arguments import read_value
-from airflow_provider_sqoopy.sync.document import YamlMap
 from airflow_provider_sqoopy.sync.file import SyncFile
 from airflow_provider_sqoopy.sync.tables import Render
 
@@ -28,8 +27,7 @@ class _Variables:
 
 
 def dag_setting(file: SyncFile, name: str) -> Any:
-    dag: YamlMap = file.dag
-    return next((read_value(name, value, Any) for key, value in dag.pairs if key.text == name), None)
+    return next((read_value(name, value, Any) for key, value in file.dag.pairs if key.text == name), None)
 
 
 def renderer(file: SyncFile, moment: dt.datetime, run_id: str) -> Render:

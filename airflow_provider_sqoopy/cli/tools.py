@@ -12,11 +12,11 @@ from airflow_provider_sqoopy.cli import left_files, queries
 from airflow_provider_sqoopy.cli.connecting import (
     catalog_of,
     databases_of,
+    mask_secret_of,
     metastore_of,
     storage_of,
 )
 from airflow_provider_sqoopy.cli.job_tool import manage_jobs
-from airflow_provider_sqoopy.cli.sources import mask_secret_of
 from airflow_provider_sqoopy.cli.terminal import naming_flags_of, show_progress
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.control import Control, supervise
@@ -30,7 +30,7 @@ from airflow_provider_sqoopy.engine.tables.options import TargetOptions
 from airflow_provider_sqoopy.sqoop.all_tables import import_of, tables_to_import
 from airflow_provider_sqoopy.sqoop.command import Command
 from airflow_provider_sqoopy.sqoop.saved_jobs import SavedJob
-from airflow_provider_sqoopy.sqoop.tasks import Kind, task_for
+from airflow_provider_sqoopy.sqoop.tasks import TaskKind, task_for
 from airflow_provider_sqoopy.sqoop.text import input_text
 from airflow_provider_sqoopy.sqoop.values import names
 
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_JOBS: dict[Kind, type[Any]] = {"import": ImportJob, "increment": IncrementalJob, "export": ExportJob}
+_JOBS: dict[TaskKind, type[Any]] = {"import": ImportJob, "increment": IncrementalJob, "export": ExportJob}
 _QUERIES = {
     "eval": queries.evaluate,
     "list-tables": queries.list_tables,
@@ -117,7 +117,7 @@ def _catch_up_with_killed_run(saved: SavedJob, target: TargetOptions, run: Run) 
     saved.begin(run.key, url)
 
 
-def _job(command: Command) -> tuple[Kind, Any]:
+def _job(command: Command) -> tuple[TaskKind, Any]:
     task = task_for(command)
     return task.kind, build_job(_JOBS[task.kind], task.options)
 
@@ -149,7 +149,7 @@ def _in_session(run: Run, work: Callable[[Any], T]) -> T:
     return _supervised(run, connected)
 
 
-def _move(command: Command, kind: Kind, job: Any, run: Run) -> None:
+def _move(command: Command, kind: TaskKind, job: Any, run: Run) -> None:
     if run.mode == "dry_run":
         from airflow_provider_sqoopy.cli import dry_run
 

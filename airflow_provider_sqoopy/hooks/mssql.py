@@ -8,7 +8,7 @@ from airflow_provider_sqoopy.hooks.connection_types import SqlServerConnectionHo
 
 
 class TestableMsSqlHook(MsSqlHook):
-    def test_connection(self) -> tuple[bool, str]:
+    def test_connection(self) -> tuple[bool, str]:  # type: ignore[override]
         return SqlServerConnectionHook(self.get_conn_id()).test_connection()
 
     @classmethod

@@ -1,11 +1,10 @@
-"""What the three public operators share."""
+"""What the import, export and diff operators share."""
 
 import inspect
 import time
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from airflow.providers.common.compat.sdk import conf
 from airflow.sdk import Context, TaskGroup
 
 from airflow_provider_sqoopy.engine.errors import OptionError
@@ -13,7 +12,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.job import DEFAULT_MAPPERS, Imp
 from airflow_provider_sqoopy.engine.jobs.kinds import Kind, steps_of
 from airflow_provider_sqoopy.engine.jobs.options import Throttle, build_job, option_names
 from airflow_provider_sqoopy.engine.plurals import counted
-from airflow_provider_sqoopy.operators.engine_task import EngineTask, failing_for_good
+from airflow_provider_sqoopy.operators.engine_task import EngineTask, failing_for_good, max_mapped_tasks
 from airflow_provider_sqoopy.operators.group import CommitOperator, Handover, TransferOperator
 from airflow_provider_sqoopy.operators.periods import period_lines
 from airflow_provider_sqoopy.operators.wiring import Wiring
@@ -123,7 +122,7 @@ class SqoopyOperator(EngineTask):
             if self.iceberg_table
             else None,
             "replica_conn_ids": throttle and throttle.replica_conn_ids,
-            "max_tasks": conf.getint("core", "max_map_length", fallback=1024) if self.plan_only else None,
+            "max_tasks": max_mapped_tasks() if self.plan_only else None,
         }
         return build_job(Wiring, options)
 

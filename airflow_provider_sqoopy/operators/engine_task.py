@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowTaskTimeout, conf
 from airflow.sdk import BaseOperator, Context
 
 from airflow_provider_sqoopy.engine.control import Control, supervise
@@ -41,6 +41,10 @@ _UNCHANGED = "This try published nothing, so the target keeps the data that it h
 _MAY_HAVE_CHANGED = "This try had begun to publish, so the target may have changed."
 
 
+def max_mapped_tasks() -> int:
+    return int(conf.getint("core", "max_map_length", fallback=1024))
+
+
 @contextmanager
 def failing_for_good(outcome: Callable[[], str] = str) -> Iterator[None]:
     """Log why the block failed, and the `outcome` for the target. A permanent error is not retried."""
@@ -69,9 +73,18 @@ class _Outcome:
     summary: "Summary | None" = None
 
 
-class EngineTask(BaseOperator):
+class KillableTask(BaseOperator):
+    """A task whose queries end when Airflow kills it."""
+
     ui_color = "#d9ecf7"
     _control: Control | None = None
+
+    def on_kill(self) -> None:
+        if self._control:
+            self._control.cancel()
+
+
+class EngineTask(KillableTask):
     _outcome: _Outcome | None = None
 
     def call_engine(self, wiring: Wiring, step: Callable[["Run"], R]) -> R:
@@ -117,7 +130,3 @@ class EngineTask(BaseOperator):
 
         outcome = self._outcome
         return outcome and lineage_of(outcome.plan, outcome.run, outcome.summary)
-
-    def on_kill(self) -> None:
-        if self._control:
-            self._control.cancel()

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from airflow.sdk import BaseOperator, Context
+from airflow.sdk import Context
 
 from airflow_provider_sqoopy.engine.control import Control, supervise
 from airflow_provider_sqoopy.engine.errors import TransientError
 from airflow_provider_sqoopy.engine.formats.options import Text
-from airflow_provider_sqoopy.operators.engine_task import failing_for_good
+from airflow_provider_sqoopy.operators.engine_task import KillableTask, failing_for_good
 
 R = TypeVar("R")
 
@@ -26,19 +26,13 @@ def stop_after_failure(context: Context) -> None:
             )
 
 
-class _ToolOperator(BaseOperator):
+class _ToolOperator(KillableTask):
     """Its work imports the engine when it runs, so that parsing a DAG loads neither Arrow nor a driver."""
-
-    _control: Control | None = None
 
     def supervised(self, work: Callable[[Control], R]) -> R:
         self._control = Control()
         with failing_for_good():
             return supervise(work, self._control)
-
-    def on_kill(self) -> None:
-        if self._control:
-            self._control.cancel()
 
 
 class TableListOperator(_ToolOperator):

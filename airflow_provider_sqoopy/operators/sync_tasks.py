@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException, conf
+from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import Asset, AssetAlias, BaseOperator, Context
 
 from airflow_provider_sqoopy.engine import serial
@@ -14,7 +14,7 @@ from airflow_provider_sqoopy.engine.control import Control, supervise
 from airflow_provider_sqoopy.engine.errors import OptionError, TransientError
 from airflow_provider_sqoopy.engine.plurals import counted
 from airflow_provider_sqoopy.operators.datasets import DatasetName
-from airflow_provider_sqoopy.operators.engine_task import failing_for_good
+from airflow_provider_sqoopy.operators.engine_task import KillableTask, failing_for_good, max_mapped_tasks
 from airflow_provider_sqoopy.operators.sync_table import TableOperator, operator_for
 from airflow_provider_sqoopy.sync.arguments import Options
 from airflow_provider_sqoopy.sync.batches import TableBatch, in_batches
@@ -29,10 +29,8 @@ if TYPE_CHECKING:
 RESULTS_KEY = "results"
 
 
-class _FileTask(BaseOperator):
-    ui_color = "#d9ecf7"
+class _FileTask(KillableTask):
     template_ext: Sequence[str] = (".sql",)
-    _control: Control | None = None
 
     def __init__(self, *, path: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -49,24 +47,13 @@ class _FileTask(BaseOperator):
         render, params = self.renderer(context), context["params"]
         tables = supervise(lambda inner: plan_tables(file, _databases(), render, inner), control)
         wanted = chosen(tables, params.get("tables") or (), [name for name in ONE_RUN if params.get(name)])
-        return in_batches(wanted, tables, conf.getint("core", "max_map_length", fallback=1024))
-
-    def on_kill(self) -> None:
-        if self._control:
-            self._control.cancel()
+        return in_batches(wanted, tables, max_mapped_tasks())
 
 
 def _databases() -> "DatabasesOf":
-    from airflow.providers.common.compat.sdk import AirflowNotFoundException
-
     from airflow_provider_sqoopy.hooks.database import database_from
 
-    @cache
-    def named(conn_id: str) -> "Database":
-        try:
-            return database_from(conn_id)
-        except AirflowNotFoundException:
-            raise OptionError(f"Airflow has no connection {conn_id!r}. Add it, or correct conn_id.") from None
+    named = cache(database_from)
 
     def databases_of(options: Options) -> "dict[str, Database]":
         if not (given := options.get("conn_id")):

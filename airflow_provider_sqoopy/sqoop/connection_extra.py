@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.jdbc.mysql import mysql_settings
 from airflow_provider_sqoopy.sqoop.jdbc.postgres import libpq_extra
 from airflow_provider_sqoopy.sqoop.jdbc.url import Endpoint
@@ -16,6 +17,11 @@ def connection_extra(endpoint: Endpoint) -> str:
 
 def _mysql_extra(endpoint: Endpoint) -> dict[str, Any]:
     settings = mysql_settings(endpoint)
+    if len(settings.init_commands) > 1:
+        raise OptionError(
+            "An Airflow connection runs one statement at its start, and this URL has two. Move the settings "
+            "of initSql to sessionVariables."
+        )
     tls = settings.tls
     extra = {
         "ssl_mode": tls.mode not in ("PREFERRED", "DISABLED") and tls.mode,

@@ -13,7 +13,7 @@ import msgspec
 
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError
-from airflow_provider_sqoopy.sqoop.command import Command
+from airflow_provider_sqoopy.sqoop.command import Command, parse
 from airflow_provider_sqoopy.sqoop.jdbc.url import without_password
 
 VERSION = 1
@@ -37,6 +37,19 @@ def jobs_folder() -> Path:
 
 def job_names() -> list[str]:
     return sorted(path.stem for path in jobs_folder().glob("*.json"))
+
+
+def command_to_save(job: Command, folder: Path = Path()) -> Command:
+    """What follows -- in `job --create`, with the store and the properties that stand before it."""
+    given = parse(job.extras, folder)
+    store = {"fs": job.flags["fs"]} if "fs" in job else {}
+    return Command(given.tool, store, job.properties).overridden_by(given)
+
+
+def overrides_of(job: Command, saved: Command, folder: Path = Path()) -> Command:
+    """What `job --exec` changes in the saved command, for one run."""
+    given = parse([saved.tool, *job.extras], folder)
+    return replace(given, properties=job.properties | given.properties)
 
 
 def without_secrets(command: Command) -> tuple[Command, list[str]]:

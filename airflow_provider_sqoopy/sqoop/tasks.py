@@ -10,9 +10,9 @@ from airflow_provider_sqoopy.sqoop.export_options import export_options
 from airflow_provider_sqoopy.sqoop.import_options import import_options, increment_options
 from airflow_provider_sqoopy.sqoop.jdbc.url import endpoint_of
 
-Kind = Literal["import", "increment", "export"]
+TaskKind = Literal["import", "increment", "export"]
 
-OPERATORS: dict[Kind, str] = {
+OPERATORS: dict[TaskKind, str] = {
     "import": "SqlImportOperator",
     "increment": "IncrementalImportOperator",
     "export": "HiveExportOperator",
@@ -29,13 +29,13 @@ _NO_TASK = {
 
 @dataclass(frozen=True)
 class Task:
-    kind: Kind
+    kind: TaskKind
     options: dict[str, Any]
     """By the names of the operators' arguments."""
 
 
 def task_for(command: Command, folder: Path = Path()) -> Task:
-    kind: Kind
+    kind: TaskKind
     if command.tool == "export":
         kind, options = "export", export_options(command)
     elif command.tool == "import":

@@ -12,7 +12,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan
 from airflow_provider_sqoopy.engine.jobs.run import Plan, Run, Summary
 from airflow_provider_sqoopy.sync.arguments import Options, job_of
 from airflow_provider_sqoopy.sync.batches import TableBatch
-from airflow_provider_sqoopy.sync.dated_targets import require_hidden_as_before, with_lasting_folder
+from airflow_provider_sqoopy.sync.dated_targets import require_hidden_as_before, with_parent_folder
 from airflow_provider_sqoopy.sync.inventory import DatabasesOf
 from airflow_provider_sqoopy.sync.results import TableResult
 from airflow_provider_sqoopy.sync.sources import source_of, with_rules
@@ -39,7 +39,7 @@ def copy_tables(
                 result = replace(
                     result,
                     target=target_of(job_of(options)),
-                    summary=dict(copy(with_lasting_folder(table, render), options)),
+                    summary=dict(copy(with_parent_folder(table, render), options)),
                 )
             except CancelledError:
                 raise

@@ -29,20 +29,20 @@ def _moving_target(table: SyncedTable) -> tuple[str, str] | None:
     return next(((name, text) for name, text in texts if _MOVING.search(text)), None)
 
 
-def with_lasting_folder(table: SyncedTable, render: Render) -> SyncedTable:
+def with_parent_folder(table: SyncedTable, render: Render) -> SyncedTable:
     name, text = _moving_target(table) or ("", "")
     if not name.endswith("_dir"):
         return table
     folder = _MOVING.split(text)[0].rpartition("/")[0]
     above = replace(table, options={"target_dir": folder}).rendered(render)
-    return replace(table, lasting_folder=str(above["target_dir"]))
+    return replace(table, parent_folder=str(above["target_dir"]))
 
 
 def require_hidden_as_before(plan: ReadingPlan, run: Run, table: SyncedTable) -> None:
     """A rule under `defaults` lapses without a word once its column is renamed."""
     if not (target := _moving_target(table)) or not any(rule.withholds for rule in table.rules):
         return
-    folder = run.storage.locate(table.lasting_folder or plan.layout.root.rpartition("/")[0])
+    folder = run.storage.locate(table.parent_folder or plan.layout.root.rpartition("/")[0])
     file, earlier = folder / "_sqoopy" / "_hidden" / f"{serial.digest([table.name, *target])}.json", None
     with suppress(FileNotFoundError):
         data = file.store.read_bytes(file.path)

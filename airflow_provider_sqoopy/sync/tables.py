@@ -41,7 +41,7 @@ class SyncedTable:
     """Whether another try may not meet that problem."""
     takes_over: bool = False
     """Whether this run was told to go on, whatever source the target's rows came from."""
-    lasting_folder: str = ""
+    parent_folder: str = ""
     """Only while it is copied: the folder above all its targets, if each run has another."""
 
     @property

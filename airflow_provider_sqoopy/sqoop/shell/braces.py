@@ -1,7 +1,7 @@
 """Brace expansion: {a,b} and {1..9}."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from itertools import groupby, islice
 
 from airflow_provider_sqoopy.engine.errors import OptionError
@@ -14,6 +14,11 @@ _NUMBER = "-?[0-9]{1,18}"
 _RANGE = re.compile(rf"(?:({_NUMBER})\.\.({_NUMBER})|([a-z]\.\.[a-z]|[A-Z]\.\.[A-Z]))(?:\.\.({_NUMBER}))?")
 
 
+def require_few_words(words: Sized) -> None:
+    if len(words) > MAX_WORDS:
+        raise OptionError(f"This makes more than {MAX_WORDS:,} words. Shorten it.")
+
+
 def expand_braces(word: Word) -> list[Word]:
     if "{" not in word.typed:
         return [word]
@@ -21,8 +26,7 @@ def expand_braces(word: Word) -> list[Word]:
     for part in word.parts:
         atoms += part.text if isinstance(part, Characters) and not part.is_quoted else [part]
     words = [Word(_parts(choice), word.typed) for choice in islice(_choices(atoms), MAX_WORDS + 1)]
-    if len(words) > MAX_WORDS:
-        raise OptionError(f"This makes more than {MAX_WORDS:,} words. Shorten it.")
+    require_few_words(words)
     return words
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from airflow_provider_sqoopy.sqoop.shell.parser import parse_script
+from airflow_provider_sqoopy.sqoop.shell.parser import ScriptParser
 from airflow_provider_sqoopy.sqoop.shell.syntax import Call, Characters, DoubleQuoted, Part, Word
 
 
@@ -17,7 +17,7 @@ def command_words(line: str, expand: Callable[[Part], str]) -> list[str] | None:
             return part.text
         return text(part.parts) if isinstance(part, DoubleQuoted) else expand(part)
 
-    match parse_script(line.replace("\r\n", "\n")).statements:
+    match ScriptParser(line.replace("\r\n", "\n")).script().statements:
         case [Call(words=words, redirections=())]:
             return [text(word.parts) for word in words if isinstance(word, Word)]
     return None

@@ -18,10 +18,6 @@ _COMPARISONS = rf"(?:==|!=|=~|=|-(?:eq|ne|lt|le|gt|ge|nt|ot|ef)){_END}|<|>"
 _ALL_ARGUMENTS = Word((syntax.DoubleQuoted((syntax.Parameter("@"),)),))
 
 
-def parse_script(text: str, first_line: int = 1) -> Block:
-    return ScriptParser(text, first_line).script()
-
-
 class ScriptParser(WordParser):
     def __init__(self, text: str, first_line: int = 1, depth: int = 0) -> None:
         super().__init__(text, first_line, depth)

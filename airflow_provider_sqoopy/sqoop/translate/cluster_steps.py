@@ -140,13 +140,15 @@ class ClusterCall:
             else:
                 pieces[-1] += part if isinstance(part, str) else values.add(part)
         values.require_known(pieces)
-        return "".join(
-            piece if index % 2 or not piece else shlex.quote(piece) for index, piece in enumerate(pieces)
-        )
+        return _quoting_text(pieces)
 
 
 def _pattern(word: str) -> str:
-    pieces = re.split(r"([*?]|\[[\w!-]+\])", word)
+    return _quoting_text(re.split(r"([*?]|\[[\w!-]+\])", word))
+
+
+def _quoting_text(pieces: Sequence[str]) -> str:
+    """Plain text and the shell's own syntax take turns in `pieces`."""
     return "".join(
         piece if index % 2 or not piece else shlex.quote(piece) for index, piece in enumerate(pieces)
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.placeholders import Placeholders, has_placeholder, map_strings
-from airflow_provider_sqoopy.sqoop.tasks import Kind
+from airflow_provider_sqoopy.sqoop.tasks import TaskKind
 from airflow_provider_sqoopy.sqoop.user_files import require_utf8
 
 SECRET = re.compile(r"passw|pwd|secret|token|credential|(access|account)\W?key|://[^/\s]*:[^/\s]*@", re.I)
@@ -186,7 +186,7 @@ class PathChange:
     paths: tuple[str, ...]
 
 
-StepKind = Kind | Literal["all tables", "merge", "schemas", "sql", "shell"]
+StepKind = TaskKind | Literal["all tables", "merge", "schemas", "sql", "shell"]
 
 
 @dataclass(frozen=True)

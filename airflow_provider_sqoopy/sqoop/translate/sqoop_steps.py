@@ -9,7 +9,7 @@ from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.all_tables import import_of
 from airflow_provider_sqoopy.sqoop.avro_schemas import schema_name
 from airflow_provider_sqoopy.sqoop.command import Command, parse
-from airflow_provider_sqoopy.sqoop.saved_jobs import SavedJob
+from airflow_provider_sqoopy.sqoop.saved_jobs import SavedJob, command_to_save, overrides_of
 from airflow_provider_sqoopy.sqoop.shared_options import path
 from airflow_provider_sqoopy.sqoop.tasks import dag_task_for
 from airflow_provider_sqoopy.sqoop.text import input_text
@@ -134,9 +134,7 @@ class SqoopSteps:
             self._advanced.discard(name)
             self._just_deleted.add(name)
         elif name := command.get("create"):
-            given = parse(command.extras, folder)
-            store = {"fs": command.flags["fs"]} if "fs" in command else {}
-            saved = Command(given.tool, store, command.properties).overridden_by(given)
+            saved = command_to_save(command, folder)
             if name in self.jobs and name not in self._just_deleted and self.jobs[name][1] != saved:
                 raise OptionError(
                     f"The job {name} is saved twice, and Sqoop would keep the first. Remove one."
@@ -157,8 +155,7 @@ class SqoopSteps:
         else:
             self.missed_jobs.add(name)
             raise OptionError(f"The saved job {name} is not known. Add the script that creates it.")
-        overrides = parse([saved.tool, *command.extras], folder)
-        overrides = replace(overrides, properties=command.properties | overrides.properties)
+        overrides = overrides_of(command, saved, folder)
         step = self._step(saved.overridden_by(overrides), place, folder)
         if step and step.kind == "increment" and "last-value" not in overrides:
             return replace(step, name=name, job=name, remark=_LAST_VALUE.format(program))

@@ -450,6 +450,13 @@ def test_the_dag_says_that_its_clock_stands_still(translate):
     assert "a start and an end are equal. This concerns: mysql." in re.sub(r"\n# +", " ", outcome.out)
 
 
+def test_two_statements_at_the_start_of_a_session_are_not_run_together(translate):
+    url = "jdbc:mysql://h/shop?initSql=SET @b = 2"
+    assert '"SET @b = 2"' in re.sub(r"\n# +", " ", translate(f"sqoop import --connect '{url}' --table t").out)
+    refused = translate(f"sqoop import --connect '{url}&sessionVariables=@a=1' --table t", status=1)
+    assert "Move the settings of initSql" in refused.err
+
+
 def test_hiveql(translate):
     Path("q.hql").write_text("-- it's daily; mostly\nSELECT ';', '${hivevar:d}';\n\nSELECT 2;\n")
     dag = translate("hive -S --database x --hiveconf a.b=1 --hivevar d=$(date +%Y) -f q.hql").dag

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.placeholders import has_placeholder
 from airflow_provider_sqoopy.sqoop.shell import syntax
-from airflow_provider_sqoopy.sqoop.shell.braces import MAX_WORDS, expand_braces
+from airflow_provider_sqoopy.sqoop.shell.braces import expand_braces, require_few_words
 from airflow_provider_sqoopy.sqoop.shell.syntax import Parameter, Part, Word
 from airflow_provider_sqoopy.sqoop.shell.word_parser import BAD_OPERATOR, NAME
 from airflow_provider_sqoopy.sqoop.translate.bash import editing
 from airflow_provider_sqoopy.sqoop.translate.bash.patterns import Fragment, NotKnownError
 from airflow_provider_sqoopy.sqoop.translate.bash.state import Glob, ShellVariable, bounded
+from airflow_provider_sqoopy.sqoop.translate.bash.variables import how_to_give
 from airflow_provider_sqoopy.sqoop.translate.model import Answer
 
 if TYPE_CHECKING:
@@ -41,8 +42,7 @@ class Expander:
         for word in words:
             for choice in expand_braces(word):
                 found += self._split(self.fragments(choice))
-                if len(found) > MAX_WORDS:
-                    raise OptionError(f"This makes more than {MAX_WORDS:,} words. Shorten it.")
+                require_few_words(found)
         return found
 
     def text(self, word: Word) -> str:
@@ -181,8 +181,7 @@ class Expander:
         if is_set != (sign == "+"):
             return None if is_set else [Fragment("", quoted)]
         if sign == "?":
-            hint = "Give the arguments after --" if name.isdigit() else f"Give it with -D {name}=VALUE"
-            raise OptionError(f"The script ends here, since ${name} is not set. {hint}.")
+            raise OptionError(f"The script ends here, since ${name} is not set. {how_to_give(name)}.")
         if sign == "=":
             self._shell.variables.set(name, self.text(parameter.operands[0]))
             return [Fragment(self._shell.state.text(name) or "", quoted, not quoted)]

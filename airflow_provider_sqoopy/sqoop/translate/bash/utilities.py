@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from getopt import GetoptError
 from typing import TYPE_CHECKING
 
-from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.sqoop.placeholders import has_placeholder
-from airflow_provider_sqoopy.sqoop.shell.braces import MAX_WORDS
+from airflow_provider_sqoopy.sqoop.shell.braces import require_few_words
 from airflow_provider_sqoopy.sqoop.translate.bash.filters import FILTERS, grep
 from airflow_provider_sqoopy.sqoop.translate.bash.gnu_date import date_output
 from airflow_provider_sqoopy.sqoop.translate.bash.local_files import is_log
@@ -112,8 +111,7 @@ def _sequence(arguments: list[str], shell: "Interpreter") -> str:
     )
     width = max(len(numbers[0]), len(numbers[-1])) if "-w" in arguments else int(form[2] or 0)
     items = range(first, last + (1 if step > 0 else -1), step)
-    if len(items) > MAX_WORDS:
-        raise OptionError(f"This makes more than {MAX_WORDS:,} words. Shorten it.")
+    require_few_words(items)
     if "-f" in flags and max(abs(first), abs(last)) >= 10**6:
         raise NotKnownError  # %g has an exponent there.
     return flags.get("-s", "\n").join(f"{form[1]}{item:0{width}}{form[3]}" for item in items) + "\n" * bool(

@@ -26,6 +26,11 @@ _FROM_LOGIN = re.compile(r"HOME|USER|LOGNAME|HOSTNAME|SHELL|\w*PATH")
 _CHANGED = re.compile(rf"({NAME})\s*(?:[-+*/%]?=(?!=)|\+\+|--)|(?:\+\+|--)({NAME})")
 
 
+def how_to_give(name: str) -> str:
+    """The remedy for an argument or a variable that is not set."""
+    return "Give the arguments after --" if name.isdigit() else f"Give it with -D {name}=VALUE"
+
+
 class Variables:
     def __init__(self, shell: "Interpreter") -> None:
         self._shell = shell
@@ -78,8 +83,9 @@ class Variables:
     def missing(self, name: str) -> str:
         """What a parameter that is not set expands to."""
         if "nounset" in self._shell.state.options:
-            hint = "Give the arguments after --" if name.isdigit() else f"Give it with -D {name}=VALUE"
-            raise OptionError(f"Under set -u the script ends here, since ${name} is not set. {hint}.")
+            raise OptionError(
+                f"Under set -u the script ends here, since ${name} is not set. {how_to_give(name)}."
+            )
         is_argument = name.isdigit() and self._shell.state.may_lack_arguments
         return self._values.add(MissingArgument(name)) if is_argument else ""
 
