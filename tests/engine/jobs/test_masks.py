@@ -279,13 +279,31 @@ def test_a_renamed_column_does_not_leak(source, target):
     assert rows_in(target)[0][1] == f"{HIDDEN}@1"
 
 
-def test_columns_that_swap_names_do_not_leak(mariadb, target):
-    people(Source(mariadb), 1)
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "RENAME COLUMN email TO a, RENAME COLUMN a TO email",
+        "RENAME COLUMN email TO a, RENAME COLUMN a TO b, RENAME COLUMN b TO email",
+        "RENAME COLUMN email TO b, RENAME COLUMN b TO a, RENAME COLUMN a TO email, ADD c INT FIRST",
+        "RENAME COLUMN n TO email, RENAME COLUMN email TO a, RENAME COLUMN a TO z",
+    ],
+)
+def test_columns_that_pass_their_names_round_do_not_leak(mariadb, target, migration):
+    mariadb.run(f"CREATE TABLE t AS SELECT 1 id, 'n' n, '{HIDDEN}' email, 'a' a, 'b' b")
     options = {"if_exists": "overwrite", "mask": {"email": "null"}}
     run_import(mariadb, target, **options)
-    mariadb.run("ALTER TABLE t RENAME COLUMN email TO pin, RENAME COLUMN pin TO email")
+    mariadb.run(f"ALTER TABLE t {migration}")
     with pytest.raises(OptionError, match="swapped names"):
         run_import(mariadb, target, **options)
+    assert HIDDEN not in left_behind(target.parent)
+
+
+def test_a_hidden_column_that_takes_a_dropped_ones_name_does_not_leak(mariadb, target):
+    mariadb.run(f"CREATE TABLE t AS SELECT 1 id, '{HIDDEN}' email, 'a' a, 'b' b")
+    run_import(mariadb, target, exclude_columns="email")
+    mariadb.run("ALTER TABLE t DROP b; ALTER TABLE t RENAME COLUMN email TO b")
+    with pytest.raises(OptionError, match="'b' stands where the hidden column 'email' stood"):
+        run_import(mariadb, target, if_exists="overwrite")
 
 
 def test_a_new_column_does_not_pass_an_overwrite_unasked(mariadb, target):

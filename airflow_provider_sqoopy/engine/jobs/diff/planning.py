@@ -7,13 +7,12 @@ from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.diff.job import DiffJob
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     collations_of,
-    spanned_column,
-    stored_sources,
 )
 from airflow_provider_sqoopy.engine.jobs.imports.mask_changes import changed_masks, with_masking
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan, plan_layout
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source, resolve_source
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Splits
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import spanned_column, stored_sources
 from airflow_provider_sqoopy.engine.jobs.increments.history import with_validity
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.masked_keys import require_whole_key

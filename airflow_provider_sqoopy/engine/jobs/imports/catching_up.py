@@ -21,12 +21,12 @@ from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     BothSides,
     collations_of,
     folds_of,
-    stored_sources,
 )
 from airflow_provider_sqoopy.engine.jobs.imports.plan import CatchUp, ReadingPlan
 from airflow_provider_sqoopy.engine.jobs.imports.routing import write_partitions
 from airflow_provider_sqoopy.engine.jobs.imports.shaping import Shaper
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import cores
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.run import Run, Summary
 from airflow_provider_sqoopy.engine.tables.base import Snapshot, Table
 from airflow_provider_sqoopy.engine.tables.identities import IdentitySet

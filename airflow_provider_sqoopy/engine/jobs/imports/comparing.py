@@ -19,6 +19,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.reading import read_range
 from airflow_provider_sqoopy.engine.jobs.imports.shaping import Shaper
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Range, choose_splits
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.pacer import Pacer
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.tables.base import Snapshot
@@ -30,30 +31,15 @@ from airflow_provider_sqoopy.engine.tables.identities import (
     occurrence_numbers,
 )
 from airflow_provider_sqoopy.engine.tables.keys import StoredKey
-from airflow_provider_sqoopy.engine.tables.layout import VALID_TO, Layout, Scope, Span, StoredColumn
-from airflow_provider_sqoopy.engine.types import parse_type
+from airflow_provider_sqoopy.engine.tables.layout import VALID_TO, Scope, Span
 
 _MOST_LISTED_VALUES = 1000
 _MASS_DELETE = 0.9
 
 
-def stored_sources(layout: Layout) -> list[str]:
-    """The source columns that the table keeps, in its files or in the names of its partitions."""
-    sources = [column.source for column in layout.columns] + [key.source for key in layout.partition_keys]
-    return list(filter(None, dict.fromkeys(sources)))
-
-
 def compared_sources(plan: ReadingPlan, key: Sequence[str] = ()) -> list[str]:
-    """Those of them that say whether a row has changed. An added column may differ in every run."""
+    """The stored source columns that say whether a row has changed. An added column may differ in every run."""
     return [name for name in stored_sources(plan.layout) if name in key or name not in plan.source.added]
-
-
-def spanned_column(layout: Layout, names: Sequence[str]) -> StoredColumn | None:
-    """The first stored one of `names`, if the source and the worker order its values alike."""
-    column = next((column for column in layout.columns if column.source in names), None)
-    kind = parse_type(column.type) if column else pa.null()
-    is_ordered = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_temporal(kind)
-    return column if is_ordered else None
 
 
 def collations_of(source: Source, key: Sequence[str], session: Session) -> dict[str, str]:

@@ -1,12 +1,14 @@
 """Keeping a target from mixing two ways of masking, and from gaining a hidden column under a new name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.imports.job import CLEAR, EXCLUDE, HASH, NULL, ReadingJob
 from airflow_provider_sqoopy.engine.jobs.imports.masking import secret_name
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.tables.base import Snapshot
 from airflow_provider_sqoopy.engine.tables.layout import Layout, Masking
@@ -32,12 +34,10 @@ def require_planned_secret(layout: Layout, source: Source, run: Run) -> None:
         raise OptionError("The mask's secret has changed since the plan. Clear the whole task group.")
 
 
-def masks_in(layout: Layout) -> dict[str, str]:
+def _masks_in(layout: Layout) -> dict[str, str]:
     """The rule of each column that is hidden or stored, by its name in lower case."""
-    sources = [column.source for column in layout.columns] + [key.source for key in layout.partition_keys]
-    return {name.lower(): CLEAR for name in sources if name} | (
-        layout.masking.rules if layout.masking else {}
-    )
+    stored = {name.lower(): CLEAR for name in stored_sources(layout)}
+    return stored | (layout.masking.rules if layout.masking else {})
 
 
 def changed_masks(
@@ -47,11 +47,11 @@ def changed_masks(
 
     `earlier` are the rules of this job's last run, if it remembers them. Otherwise the last commit's count.
     """
-    now = masks_in(layout)
+    now = _masks_in(layout)
     if earlier is None and not snapshot.has_data(layout):
         return {}
     if snapshot.layout:
-        before = masks_in(snapshot.layout)
+        before = _masks_in(snapshot.layout)
         before = before if earlier is None else {**dict.fromkeys(before, CLEAR), **earlier}
     else:  # Another program wrote the rows.
         before = {name: CLEAR for name, rule in now.items() if rule != EXCLUDE}
@@ -90,34 +90,49 @@ def _own_names(source: Source) -> tuple[str, ...]:
 
 
 def require_no_rename(earlier: Masking, job: ReadingJob, source: Source) -> None:
-    """A new column is in doubt if a hidden one has gone, or has made room for it."""
-    names = _own_names(source)
-    known, decided = earlier.source_columns, {name.lower() for name in (*source.hidden, *job.source.mask)}
-    imported = {column.name.lower() for column in source.imported}
+    """Stops at a column that is imported without a rule, and may be a hidden one under another name."""
+    decided = {name.lower() for name in (*source.hidden, *job.source.mask)}
+    undecided = {column.name.lower() for column in source.imported} - decided
+    for hidden, name in _possible_renames(earlier, _own_names(source)):
+        if name == hidden or name not in undecided:
+            continue
+        place = "stands in the first shard, or stood" if source.origin else "stood"
+        doubt = (
+            f"in {source.label}, {name!r} stands where the hidden column {hidden!r} {place}, "
+            "as if columns had swapped names"
+            if name in earlier.source_columns
+            else f"{source.label} has a new column {name!r}, which may be the hidden column {hidden!r} "
+            "under another name"
+        )
+        raise OptionError(
+            f"Nothing was written: {doubt}. Name it in mask or exclude_columns. "
+            f"If it is no secret, give it the mask {CLEAR!r}."
+        )
+
+
+def _possible_renames(earlier: Masking, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Hidden columns, each with a name that it may have now. A rename leaves a column in its place."""
+    known = earlier.source_columns
+    if names == known:
+        return
+    kept, replaced = set(known) & set(names), set()
 
     def follows(name: str, columns: tuple[str, ...]) -> list[str]:
-        return [other for other in columns[: columns.index(name)] if other in known and other in names]
+        return [other for other in columns[: columns.index(name)] if other in kept]
 
-    # Shards may each have their own order of columns.
-    before, after = [n for n in known if n in names], [n for n in names if n in known]
-    for old, now in () if source.origin else zip(before, after, strict=False):
-        is_swap = now != old and before.index(now) == after.index(old)
-        if is_swap and old in earlier.rules and now in imported and now not in decided:
-            raise OptionError(
-                f"Nothing was written: in {source.label}, {now!r} stands where the hidden column {old!r} "
-                "stood, as if they had swapped names. Name it in mask or exclude_columns. "
-                f"If it is no secret, give it the mask {CLEAR!r}."
-            )
-    for new in (name for name in names if name in imported and name not in (*known, *decided)):
-        for hidden in earlier.rules:
-            # As after RENAME COLUMN email TO old_email, ADD COLUMN email.
-            is_displaced = hidden in names and (
-                follows(new, names) == follows(hidden, known)
-                and (follows(hidden, names) != follows(hidden, known) or hidden in new)
-            )
-            if hidden not in names or is_displaced:
-                raise OptionError(
-                    f"Nothing was written: {source.label} has a new column {new!r}, which may be the hidden "
-                    f"column {hidden!r} under another name. Name it in mask or exclude_columns. "
-                    f"If it is no secret, give it the mask {CLEAR!r}."
-                )
+    for new, hidden in product((name for name in names if name not in known), earlier.rules):
+        if hidden not in names:
+            yield hidden, new
+        # As after RENAME COLUMN email TO old_email, ADD COLUMN email.
+        elif follows(new, names) == follows(hidden, known) and (
+            follows(hidden, names) != follows(hidden, known) or hidden in new
+        ):
+            replaced.add(hidden)
+            yield hidden, new
+    # Places are counted among the names that have stayed, since others may come and go in one migration.
+    before, after = ([name for name in side if name in kept - replaced] for side in (known, names))
+    yield from (pair for pair in zip(before, after, strict=True) if pair[0] in earlier.rules)
+    for hidden, name in zip(known, names, strict=False):
+        is_gone = hidden not in names and list(names) != before  # Otherwise it was just dropped.
+        if hidden in earlier.rules and (len(names) == len(known) or is_gone):
+            yield hidden, name

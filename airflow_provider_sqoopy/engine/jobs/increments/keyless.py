@@ -14,9 +14,9 @@ from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     BothSides,
     compared_sources,
     rows_with_keys,
-    stored_sources,
     until_all_found,
 )
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.increments.audit import scope_of
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.spill import Spill, spilled

@@ -10,14 +10,13 @@ from airflow_provider_sqoopy.engine.jobs.imports.changed_rows import require_tab
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     BothSides,
     collations_of,
-    spanned_column,
-    stored_sources,
 )
 from airflow_provider_sqoopy.engine.jobs.imports.mask_changes import with_masking
 from airflow_provider_sqoopy.engine.jobs.imports.plan import anchors_of_group, plan_layout
 from airflow_provider_sqoopy.engine.jobs.imports.reloads import Comparison, compare
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source, resolve_source
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Splits, choose_splits
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import spanned_column, stored_sources
 from airflow_provider_sqoopy.engine.jobs.increments import assumptions, history, masked_keys, window
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob, IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.key_files import MissingKeysError

@@ -10,8 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from airflow_provider_sqoopy.engine.databases.sql import Sql, all_of, any_of, sql
-from airflow_provider_sqoopy.engine.jobs.imports.comparing import BothSides, compared_sources, stored_sources
+from airflow_provider_sqoopy.engine.jobs.imports.comparing import BothSides, compared_sources
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.increments import audit, keyless, window
 from airflow_provider_sqoopy.engine.jobs.increments.audit import Drift
 from airflow_provider_sqoopy.engine.jobs.increments.job import Incremental, IncrementalJob

@@ -23,7 +23,12 @@ from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Range, 
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import RangeResult, Transfer
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.jobs.shards.grouping import group_shards, total_size
-from airflow_provider_sqoopy.engine.jobs.shards.likeness import naming, require_alike, traits_of
+from airflow_provider_sqoopy.engine.jobs.shards.likeness import (
+    naming,
+    require_alike,
+    require_hidden_alike,
+    traits_of,
+)
 from airflow_provider_sqoopy.engine.jobs.shards.listing import (
     Shard,
     list_shards,
@@ -121,4 +126,6 @@ class ShardTransfer(Transfer):
         relation = replace(source.relation, condition=first.relation.condition)
         source = replace(source, label=str(shard), relation=relation, helpers=first.helpers)
         splits = choose_splits(job.splitting, source, session, run, split=False)
-        return replace(plan, job=job, source=source, splits=splits)
+        own = replace(plan, job=job, source=source, splits=splits)
+        require_hidden_alike(own, plan)
+        return own

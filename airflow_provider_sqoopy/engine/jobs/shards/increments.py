@@ -27,7 +27,13 @@ from airflow_provider_sqoopy.engine.jobs.increments.row_filter import row_filter
 from airflow_provider_sqoopy.engine.jobs.run import LastValue, Run
 from airflow_provider_sqoopy.engine.jobs.shards.imports import ShardTransfer
 from airflow_provider_sqoopy.engine.jobs.shards.increment_planning import job_of
-from airflow_provider_sqoopy.engine.jobs.shards.likeness import Traits, naming, require_alike, traits_of
+from airflow_provider_sqoopy.engine.jobs.shards.likeness import (
+    Traits,
+    naming,
+    require_alike,
+    require_hidden_alike,
+    traits_of,
+)
 from airflow_provider_sqoopy.engine.jobs.shards.listing import Shard, unpacked
 from airflow_provider_sqoopy.engine.jobs.shards.marks import (
     copy_entries,
@@ -107,6 +113,7 @@ class ShardIncrements(ShardTransfer):
             job = replace(job, increment=replace(job.increment, audit_rows=0))
         plan = plan_bounds(job, run, view, view.snapshot(), session)
         require_alike(shard, traits_of(plan.source), self._shards[0], self._traits)
+        require_hidden_alike(plan, whole)
         plan = with_rows(plan, run, view, view.snapshot(), session, whole.id)
         require_alike(shard, _collations(plan), self._shards[0], _collations(whole))
         return replace(plan, id=whole.id, source=replace(plan.source, label=str(shard)))

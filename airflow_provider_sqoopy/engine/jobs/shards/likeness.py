@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError
+from airflow_provider_sqoopy.engine.jobs.imports.mask_changes import require_no_rename
+from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
 from airflow_provider_sqoopy.engine.jobs.shards.listing import Shard
 
@@ -28,6 +30,12 @@ def require_alike(shard: Shard, own: Traits, first: Shard, wanted: Traits) -> No
             "reached every shard. Otherwise list the common columns in columns, give one type in map_column, "
             f"or add '!{shard}' to shards."
         )
+
+
+def require_hidden_alike(plan: ReadingPlan, whole: ReadingPlan) -> None:
+    """Only the first shard's order of columns is recorded, so a rename in another shows against that."""
+    if whole.layout.masking:
+        require_no_rename(whole.layout.masking, plan.job, plan.source)
 
 
 @contextmanager

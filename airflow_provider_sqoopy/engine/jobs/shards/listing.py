@@ -61,10 +61,8 @@ def list_shards(job: ReadingJob, run: Run) -> list[Shard]:
     shards: dict[tuple[str, TableName], Shard] = {}
     for server, database in servers_of(run).items():
         with database.session(run.control) as session:
-            tables, default = (
-                ShardPatterns(job.source.shards, server).tables(session),
-                session.current_schema(),
-            )
+            default = session.current_schema()
+            tables = ShardPatterns(job.source.shards, server).tables(session)
             _require_no_heirs(tables, default, session)
         # In MySQL, a connection's database is only its default schema.
         place = database.label.rpartition("/")[0] if database.dialect.product == "mysql" else database.label

@@ -407,3 +407,43 @@ def test_the_names_of_many_shards_are_small():
     shards = [Shard("", TableName(f"orders_{n}", f"shop_{n // 128}")) for n in range(16_384)]
     assert unpacked(packed(shards)) == shards
     assert len(packed(shards)) < 64_000
+
+
+@pytest.mark.parametrize("swapped", [[0], [2], [0, 1, 2]], ids=str)
+def test_names_that_are_swapped_in_shards_do_not_leak(small_shop, target, tmp_path, swapped):
+    shop, memory, options = small_shop, Memory(), {"mask": {"v": "null"}}
+    for table in shop.tables:
+        shop.run(f"ALTER TABLE {table} ADD note VARCHAR(20); UPDATE {table} SET v = '{HIDDEN}'")
+    shop.load(target, **options)
+    shop.sync(tmp_path / "merged", memory, **MERGE, **options)
+    for number in swapped:
+        shop.run(f"ALTER TABLE {shop[number]} RENAME COLUMN v TO note, RENAME COLUMN note TO v")
+    for job in (
+        lambda: shop.load(target, **options),
+        lambda: shop.sync(tmp_path / "merged", memory, **MERGE, **options),
+    ):
+        with pytest.raises(
+            OptionError, match=f"{shop[swapped[0]]}, 'note' stands where the hidden column 'v'"
+        ):
+            job()
+    assert HIDDEN not in left_behind(tmp_path)
+    shop.load(target, mask={"v": "null", "note": "null"})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ("!T_[1-9]", "Letter case counts"),
+        ("X_*", "Letter case counts"),
+        ("!{db}.t_1", "without a schema"),
+        ("!eu/t_1", "only if conn_id is a list"),
+    ],
+)
+def test_a_pattern_that_narrowly_misses_is_an_error(mariadb, target, pattern, cause):
+    for name in ("t_0", "t_1", "x_1"):
+        mariadb.run(f"CREATE TABLE {name} AS SELECT 1 id")
+    with pytest.raises(OptionError, match=f"has no effect.* meant for [tx]_1.*{cause}"):
+        run_import(mariadb, target, table=None, shards=["t_*", pattern.format(db=mariadb.name)])
+    mariadb.run("CREATE TABLE T_0 AS SELECT 1 id")
+    run_import(mariadb, target, table=None, shards=["?_0", "t_*", "later_*", "!T_0", "!gone", "!*[T]_1"])
+    assert rows_in(target) == [(1, "t_0"), (1, "t_1")]
