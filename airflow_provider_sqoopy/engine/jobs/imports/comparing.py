@@ -38,7 +38,7 @@ _MASS_DELETE = 0.9
 
 
 def compared_sources(plan: ReadingPlan, key: Sequence[str] = ()) -> list[str]:
-    """The stored source columns that say whether a row has changed. An added column may differ in every run."""
+    """The stored columns that say whether a row has changed. An added one may differ in every run."""
     return [name for name in stored_sources(plan.layout) if name in key or name not in plan.source.added]
 
 

@@ -26,7 +26,6 @@ from airflow_provider_sqoopy.engine.tables.identities import (
     to_arrow,
     unmatched,
 )
-from airflow_provider_sqoopy.engine.tables.layout import Scope
 
 _MOST_BYTES = 64 << 20
 # Reading a row of the target costs this much less than comparing one of the source.
@@ -145,7 +144,7 @@ def _drift(
 
     def target() -> Iterator[pa.RecordBatch]:
         for stored in map(
-            sides.with_keys, sides.target(names, scope_of(plan), sides.span_of(filter(len, due())))
+            sides.with_keys, sides.target(names, plan.written, sides.span_of(filter(len, due())))
         ):
             identities = to_arrow(sides.identify(stored))
             yield pa.record_batch(
@@ -156,7 +155,7 @@ def _drift(
         return Drift()
     may_stop_early = not (options.upserts or options.detect_deletes or plan.reason_to_recheck)
     with spilled(until_all_found(target(), due()) if may_stop_early else target()) as held:
-        has_one_each = bool(contents) and scope_of(plan) == plan.layout.static_partition
+        has_one_each = bool(contents) and plan.written == plan.layout.static_partition
         matching = _without_doubled(held, due()) if has_one_each and not is_all_stale else held()
         differing = list(filter(len, due() if is_all_stale else unmatched(due(), matching, one_each=False)))
         if any(start.is_skipped(batch.column(_CHECK)).any() for batch in differing):
@@ -180,11 +179,6 @@ def _without_doubled(
     asked = IdentitySet(from_arrow(batch.column(_IDENTITY)) for batch in due)
     found = asked.found_in(from_arrow(batch.column(_IDENTITY)) for batch in held())
     return (batch.filter(found.counts(from_arrow(batch.column(_IDENTITY))) == 1) for batch in held())
-
-
-def scope_of(plan: IncrementPlan) -> Scope:
-    """All the partitions that the increment has written, in any run."""
-    return plan.end.provenance.scope if plan.end.provenance else plan.layout.static_partition
 
 
 def _wanted_or_held(

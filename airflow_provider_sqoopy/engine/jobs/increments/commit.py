@@ -17,11 +17,13 @@ from airflow_provider_sqoopy.engine.jobs.increments.last_value import as_json
 from airflow_provider_sqoopy.engine.jobs.increments.mark import KeyFile, Mark
 from airflow_provider_sqoopy.engine.jobs.increments.notes import Notes
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
+from airflow_provider_sqoopy.engine.jobs.increments.repeated_keys import require_new_keys
 from airflow_provider_sqoopy.engine.jobs.increments.row_filter import KEYS_FILE
 from airflow_provider_sqoopy.engine.jobs.increments.sources import change_source
 from airflow_provider_sqoopy.engine.jobs.run import Run, Summary
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.tables.base import Change, MergeRule, Receipt, Snapshot, State, Table
+from airflow_provider_sqoopy.engine.tables.staging import Staging
 
 
 class OvertakenError(TransientError):
@@ -56,8 +58,11 @@ def draft_change(
         changes = change_source(plan)
         noted = (keys for path in new_files.values() for keys in read_keys(home / path))
         added, kept = () if changes.found_nothing(noted, table) else added, changes.kept_key_files()
+    staging = Staging(home, plan.layout, plan.job.target.max_file_bytes)
     mark = replace(
-        _with_keys(plan, kept, {name: home / path for name, path in new_files.items()}), commit=number
+        _with_keys(plan, kept, {name: home / path for name, path in new_files.items()}),
+        commit=number,
+        highest_keys=require_new_keys(plan, added, run, staging, snapshot),
     )
     return Change(
         layout=plan.layout,

@@ -17,7 +17,6 @@ from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     until_all_found,
 )
 from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
-from airflow_provider_sqoopy.engine.jobs.increments.audit import scope_of
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.spill import Spill, spilled
 from airflow_provider_sqoopy.engine.tables.digests import Digests, digests
@@ -47,7 +46,7 @@ def new_rows(
                 source.add(batch, list(range(_BUCKETS)), values[-1] % _BUCKETS)
             wanted = IdentitySet(values)
             span = sides.span_of(sides.as_stored(batch, [check]) for batch in listed())
-            for stored in sides.target(names, scope_of(plan), span):
+            for stored in sides.target(names, plan.written, span):
                 own = digests([stored.column(check)])
                 if (is_wanted := wanted.holds(own)).any():
                     target.add(stored.filter(is_wanted), list(range(_BUCKETS)), own[is_wanted] % _BUCKETS)
@@ -85,7 +84,7 @@ def without_moved_rows(
         in_source = sides.source(plan.source.only([name]).narrowed(condition))
         source = IdentitySet(digested(sides.as_stored(batch, [name])) for batch in in_source)
         target = IdentitySet(
-            own[source.holds(own)] for own in map(digested, sides.target([name], scope_of(plan)))
+            own[source.holds(own)] for own in map(digested, sides.target([name], plan.written))
         )
         for batch in listed():
             own = digested(sides.as_stored(batch, [name]))
@@ -108,7 +107,7 @@ def audit(plan: IncrementPlan, sides: BothSides, within: Sql) -> tuple[int, list
     with spilled(listing()) as listed:
         if not (compared := sum(map(len, listed()))):
             return 0, []
-        target = sides.target([check], scope_of(plan), span := sides.span_of(listed()))
+        target = sides.target([check], plan.written, span := sides.span_of(listed()))
         digested = (pa.record_batch([digests(batch.columns)], ["digest"]) for batch in target)
         with spilled(until_all_found(digested, listed())) as held:
             surplus = [batch.column("as read") for batch in unmatched(listed(), held())]

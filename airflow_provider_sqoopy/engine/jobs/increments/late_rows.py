@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from airflow_provider_sqoopy.engine.databases.sql import Sql, all_of, any_of, sql
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import BothSides
 from airflow_provider_sqoopy.engine.jobs.increments import keyless, window
-from airflow_provider_sqoopy.engine.jobs.increments.audit import Drift, scope_of
+from airflow_provider_sqoopy.engine.jobs.increments.audit import Drift
 from airflow_provider_sqoopy.engine.jobs.increments.key_files import keys_of, known_keys, short_identities
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.spill import spilled
@@ -102,7 +102,7 @@ class LateRows:
         batches = list(filter(len, map(sides.with_keys, rows)))
         stored = [sides.as_stored(batch, sides.key) for batch in batches]
         asked = IdentitySet(map(sides.identify, stored))
-        target = sides.target(sides.key, scope_of(self._plan), sides.span_of(stored))
+        target = sides.target(sides.key, self._plan.written, sides.span_of(stored))
         found = asked.found_in(sides.identify(sides.with_keys(batch)) for batch in target)
         return IdentitySet(
             from_arrow(keys.column(0))[found.holds(sides.identify(own))]

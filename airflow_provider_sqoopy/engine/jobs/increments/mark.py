@@ -1,4 +1,4 @@
-"""How far an increment has come. Its table keeps it; docs/guarantees.md has the format."""
+"""How far an increment has come. Its table keeps it; docs/stored-formats.md has the format."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -130,6 +130,8 @@ class Mark:
     skipped: tuple[Stretch, ...] = ()
     highest: Value | None = None
     """The highest check value that the source has shown, which a raised last value is above."""
+    highest_keys: dict[str, int] = field(default_factory=dict)
+    """For an append, the highest stored value of its key's integer columns. A row above one is surely new."""
     identity: dict[str, str] = field(default_factory=dict)
     """The columns, with their types, that the key files identify rows by."""
     key_files: tuple[KeyFile, ...] = ()

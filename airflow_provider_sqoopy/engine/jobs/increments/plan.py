@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from airflow_provider_sqoopy.engine.databases.base import Column
 from airflow_provider_sqoopy.engine.databases.change_log import Doubt
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan
-from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob
+from airflow_provider_sqoopy.engine.jobs.imports.source import Source
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
+from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob, IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.plurals import counted
+from airflow_provider_sqoopy.engine.tables.layout import Layout, Scope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +57,15 @@ class IncrementPlan(ReadingPlan):
     def key_is_unique(self) -> bool:
         return self.source.is_unique(self.key)
 
+    @property
+    def row_key(self) -> tuple[str, ...]:
+        return row_key_of(self.job.increment, self.source, self.layout, self.key)
+
+    @property
+    def written(self) -> Scope:
+        """All the partitions that the increment has written, in any run."""
+        return self.end.provenance.scope if self.end.provenance else self.layout.static_partition
+
     def describe(self) -> list[str]:
         if self.is_done:
             return ["An earlier try of this run has committed, so nothing is read."]
@@ -86,3 +98,11 @@ class IncrementPlan(ReadingPlan):
             what = "key" if self.doubt.kind == "deletes" else "row"
             lines.append(f"Every {what} is compared, since {self.doubt.reason}.")
         return lines
+
+
+def row_key_of(
+    options: IncrementOptions, source: Source, layout: Layout, key: tuple[str, ...]
+) -> tuple[str, ...]:
+    """What finds a source row in the target, also for an append."""
+    names = key or source.key or source.names(options.merge_key, "merge_key")
+    return names if set(names) <= set(stored_sources(layout)) else ()

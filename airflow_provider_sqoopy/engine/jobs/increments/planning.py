@@ -21,12 +21,12 @@ from airflow_provider_sqoopy.engine.jobs.increments import assumptions, history,
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob, IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.key_files import MissingKeysError
 from airflow_provider_sqoopy.engine.jobs.increments.keyless import ID_NAME
-from airflow_provider_sqoopy.engine.jobs.increments.last_value import starting_mark
+from airflow_provider_sqoopy.engine.jobs.increments.last_value import START_OVER, starting_mark
 from airflow_provider_sqoopy.engine.jobs.increments.log.planning import with_log_marks, with_logged_rows
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Audit, Mark, Provenance
 from airflow_provider_sqoopy.engine.jobs.increments.notes import Notes
 from airflow_provider_sqoopy.engine.jobs.increments.open_transactions import held_back
-from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
+from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan, row_key_of
 from airflow_provider_sqoopy.engine.jobs.increments.sources import KINDS, change_source
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.tables.base import Snapshot, Table
@@ -95,13 +95,13 @@ def _outline(
     masked_keys.require_usable_key(options, source, session)
     key = _matching_key(options, source, layout)
     source = source.with_columns(lambda column: replace(column, is_matched=column.name in key))
-    row_key = _row_key(options, source, layout, key)
+    row_key = row_key_of(options, source, layout, key)
     layout = replace(layout, spanned=spanned_column(layout, row_key or check))
     earlier = None if options.full_refresh else logged
     masked_keys.require_masks_of_earlier_runs(options, row_key, layout, snapshot, earlier)
     own = assumptions.provenance_of(job, run, name, source, layout, key, earlier)
     if earlier and earlier.shards:
-        raise OptionError("Earlier runs read shards. Run once with full_refresh=True to start over.")
+        raise OptionError(f"Earlier runs read shards. {START_OVER}.")
     fresh = Mark(incremental=options.incremental, check_column="".join(check))
     if earlier:
         assumptions.require_same_kind(options, fresh.check_column, earlier, own)
@@ -122,7 +122,7 @@ def _with_window(plan: IncrementPlan, run: Run, snapshot: Snapshot, session: Ses
     job, options, name, source, layout = plan.job, plan.job.increment, plan.name, plan.source, plan.layout
     holder, text = (run.last_value.name, run.last_value.read()) if run.last_value else (name, None)
     logged, earlier = Mark.of(snapshot, name), plan.start if plan.start.commit else None
-    column, row_key, own = plan.check, _row_key(options, source, layout, plan.key), plan.end.provenance
+    column, row_key, own = plan.check, plan.row_key, plan.end.provenance
     assert own
     anchored_by = _anchored_by(options, source, column)
     high, found = (
@@ -183,9 +183,8 @@ def with_rows(
 ) -> IncrementPlan:
     if plan.job.increment.follows_log:
         return with_logged_rows(plan, run, table, snapshot, session, plan_id)
-    row_key = _row_key(plan.job.increment, plan.source, plan.layout, plan.key)
-    collations = collations_of(plan.source, row_key, session)
-    sides = BothSides(plan, session, run, snapshot, row_key, collations)
+    collations = collations_of(plan.source, plan.row_key, session)
+    sides = BothSides(plan, session, run, snapshot, plan.row_key, collations)
     plan = replace(
         plan, collations=collations, end=held_back(plan.start, plan.end, plan.source, sides, run.control)
     )
@@ -276,11 +275,3 @@ def _matching_key(options: IncrementOptions, source: Source, layout: Layout) -> 
     if missing := [name for name in key if name not in stored_sources(layout)]:
         raise OptionError(f"Rows are matched on {missing[0]!r}, which is not imported. Add it to columns.")
     return (*key, *source.origin)
-
-
-def _row_key(
-    options: IncrementOptions, source: Source, layout: Layout, key: tuple[str, ...]
-) -> tuple[str, ...]:
-    """What finds a source row in the target, also for an append."""
-    names = key or source.key or source.names(options.merge_key, "merge_key")
-    return names if set(names) <= set(stored_sources(layout)) else ()

@@ -176,7 +176,7 @@ class LastModified(ChangeSource):
     def _compared_columns(self) -> list[str]:
         """A query's columns may differ at each reading, and so may a row's versions in daily partitions."""
         plan, stored = self.plan, compared_sources(self.plan)
-        if plan.key_is_unique and audit.scope_of(plan) == plan.layout.static_partition:
+        if plan.key_is_unique and plan.written == plan.layout.static_partition:
             return stored
         return [name for name in stored if name == plan.check.name]
 

@@ -86,7 +86,7 @@ def _plan_of_first(
         naming(shard),
     ):
         plan = plan_bounds(own_job, own_run, view, view.snapshot(), session)
-        return replace(plan, collations=collations_of(plan.source, plan.key, session))
+        return replace(plan, collations=collations_of(plan.source, plan.row_key, session))
 
 
 def _from_holder(job: IncrementalJob, holder: str, text: str, logged: Mark | None) -> IncrementalJob:

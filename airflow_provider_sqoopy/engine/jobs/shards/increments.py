@@ -163,7 +163,7 @@ def draft_shard_change(
                 deleted += (from_arrow(keys.column(0)) for keys in pa.ipc.open_stream(archive.read(entry)))
             copy_entries(archive, joined, (n for n in names if n != _FOUND and not n.startswith(_DELETED)))
         marks.copy_others(unpacked(plan.end.shards.names), joined)
-    mark = replace(plan.end, commit=snapshot.version + 1, shards=replace(plan.end.shards, file=name))
+    mark = replace(serial.from_plain(Mark, change.state.value), shards=replace(plan.end.shards, file=name))
     return replace(
         change,
         summary={**change.summary, **found},

@@ -5,7 +5,17 @@ import json
 import pytest
 
 from airflow_provider_sqoopy.engine.errors import DataError, OptionError
-from tests.helpers import Memory, by_partition, data_files, ids_in, in_order, rows_in, run_increment
+from airflow_provider_sqoopy.engine.tables.files.snapshot import FileSnapshot
+from tests.helpers import (
+    Memory,
+    by_partition,
+    data_files,
+    ids_in,
+    in_order,
+    rows_in,
+    run_import,
+    run_increment,
+)
 
 MERGE = {"incremental": "lastmodified", "check_column": "u"}
 
@@ -199,3 +209,58 @@ class TestEditsOfTheLastValue:
         for _ in range(3):
             load(initial_value=150, include_initial_value=True, lookback=0, **kind)
         assert (ids_in(target), len(data_files(target))) == (list(range(150, 201)), 1)
+
+
+@pytest.mark.parametrize(
+    ("key", "options"),
+    [
+        ("seq", {}),
+        ("seq", {"detect_deletes": True, "partition_by": "r"}),
+        ("CONCAT('k', seq)", {"grouped": True}),
+        ("seq", {"query": "SELECT * FROM t"}),
+        ("seq", {"table": None, "shards": "t*"}),
+    ],
+    ids=["table", "partitions", "text", "query", "shards"],
+)
+@pytest.mark.parametrize("moment", ["2024-01-02 00:00:00", "2024-01-01 11:30:00"], ids=["new", "late"])
+def test_an_append_stops_before_it_adds_an_updated_row_again(mariadb, sync, target, key, options, moment):
+    def insert(number, at):
+        mariadb.run(f"INSERT INTO t SELECT {key}, '2024-01-01 {at}', 'eu' FROM seq_{number}_to_{number}")
+
+    options = {"check_column": "at", **options}
+    mariadb.run(
+        f"CREATE TABLE t (id {'INT' if key == 'seq' else 'CHAR(9)'} PRIMARY KEY, at DATETIME, r TEXT)"
+    )
+    for number, at in ((1, "01:00"), (3, "11:00"), (2, "12:00")):
+        insert(number, at)
+        assert sync(**options)["rows"] == 1
+    before = rows_in(target)
+    mariadb.run(f"UPDATE t SET at = '{moment}', r = 'us' WHERE id LIKE '%3'")
+    with pytest.raises(DataError, match=r"already has 1 of .* id = '?k?3.* merge_key to id, at"):
+        sync(**options)
+    assert rows_in(target) == before
+    assert sync(**options | {"merge_key": "id, at", "detect_deletes": False})["rows"] == 1
+
+
+def test_an_append_checks_its_keys_against_an_earlier_import(table, load, target):
+    run_import(table.db, target)
+    table.run("UPDATE t SET u = 201 WHERE id = 7")
+    with pytest.raises(DataError, match="id = 7"):
+        load(check_column="u", initial_value=200)
+    assert load(check_column="u", initial_value=200, accept_changes=True)["rows"] == 1
+
+
+def test_an_append_of_rising_keys_does_not_search_its_target(table, load, target, monkeypatch):
+    load(check_column="u")
+    monkeypatch.setattr(FileSnapshot, "rows", None)
+    for number in (201, 202):
+        table.run(f"INSERT INTO t VALUES ({number}, '', {number}, 'eu')")
+        assert load(check_column="u", audit_rows=0)["rows"] == 1
+
+
+def test_an_id_that_repeats_in_the_source_is_no_key(source, load, target):
+    source.run("CREATE TABLE t (id INT, u INT)")
+    for number in range(3):
+        source.run(f"INSERT INTO t VALUES (1, {number})")
+        load(check_column="u")
+    assert rows_in(target) == [(1, 0), (1, 1), (1, 2)]
