@@ -47,10 +47,18 @@ class FileDecoder(ABC):
         self.options = options
         is_imported = file.checksums or NAMED_BY_IMPORT.fullmatch(location.name)
         self.byte_limit = MAX_IMPORTED_BYTES if is_imported else MAX_BYTES
+        self.following: Sequence[bytes] = ()
+        """The contents of the next small files. `read` may add the first ones' rows, numbering them on."""
+        self.lengths: list[int] = []
+        """Once `read` has added some, how many rows or lines this file and each of those has."""
 
     @abstractmethod
     def names(self) -> list[str]:
         """The file's own column names."""
+
+    def has_same_names(self, content: bytes) -> bool:
+        """Whether another file is quickly seen to have this one's columns."""
+        return False
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> Iterator[FileRows]:

@@ -4,9 +4,10 @@ import io
 import lzma
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -46,11 +47,11 @@ _DAMAGE = (
 
 class FileReader:
     def __init__(self, location: Location, file: DataFile, options: ReadOptions) -> None:
-        self._location = location
+        self.location = location
         self._file = file
         self.url = file.url
         self._options = options
-        layout = choose_layout(location.name, file, options) if file.format == "text" else None
+        self._layout = layout = choose_layout(location.name, file, options) if file.format == "text" else None
         is_from_engine = NAMED_BY_HIVE.fullmatch(location.name) or NAMED_BY_IMPORT.fullmatch(location.name)
         self._seen_names: list[str] = []
         self._text = layout.text if layout else None
@@ -77,22 +78,64 @@ class FileReader:
         """The file's rows. Named columns whose lower-case name is not in `only` may be left out."""
         return naming_on_crash(self._rows(only), self.url)
 
+    def content(self) -> bytes:
+        """All of a small file, once it is known to be the one that was listed."""
+        file = self._file
+        try:
+            content = self.location.store.read_bytes(self.location.path)
+        except FileNotFoundError:
+            raise self._changed() from None
+        if len(content) != file.size:
+            raise self._changed()
+        if file.checksums and zlib.crc32(content) not in file.checksums:
+            raise self._wrong_checksum()
+        return content
+
+    def shares_names_with(self, contents: Sequence[bytes]) -> list[bool]:
+        """Which of these small files surely have this one's columns."""
+        with self._open() as decoder:
+            return list(naming_on_crash(map(decoder.has_same_names, contents), self._with_next(contents)))
+
+    @property
+    def likeness(self) -> object:
+        """Equal for files of one format that may be read as one. None if this file must be read alone."""
+        is_alone = self.may_have_header or self._file.compression or self._options.decoder
+        return None if is_alone or self._file.format == "avro" else (self._layout,)
+
+    def read_with(
+        self, only: Collection[str], following: Sequence[bytes]
+    ) -> tuple[list[FileRows], list[int]]:
+        """This file's rows and those of the first of `following`, with each file's rows or lines.
+
+        If the first cannot be added, there are no lengths, and the rows are not read.
+        """
+        with self._open(checks=True) as decoder:
+            decoder.following = following
+            batches = naming_on_crash(self._decoded(decoder, only), self._with_next(following))
+            first = list(islice(batches, 1))
+            return ([*first, *batches], decoder.lengths) if decoder.lengths else ([], [])
+
+    def _with_next(self, following: Sequence[bytes]) -> str:
+        return f"{self.url}, or one of the next {len(following)} files"
+
     def _names(self) -> Iterator[str]:
         with self._open() as decoder:
             yield from decoder.names()
 
     def _rows(self, only: Collection[str] | None) -> Iterator[FileRows]:
-        declared = self._options.declared
         with self._open(checks=True) as decoder:
-            names = self._seen_names = decoder.names()
-            if declared is not None:
-                yield from declared_rows(decoder, names, self._options, only)
-            elif not names:
-                return
-            elif only is None or is_positional(names):
-                yield from decoder.read(range(len(names)))
-            else:
-                yield from decoder.read([i for i, name in enumerate(names) if name.lower() in only] or [0])
+            yield from self._decoded(decoder, only)
+
+    def _decoded(self, decoder: FileDecoder, only: Collection[str] | None) -> Iterator[FileRows]:
+        names = self._seen_names = decoder.names()
+        if self._options.declared is not None:
+            yield from declared_rows(decoder, names, self._options, only)
+        elif not names:
+            return
+        elif only is None or is_positional(names):
+            yield from decoder.read(range(len(names)))
+        else:
+            yield from decoder.read([i for i, name in enumerate(names) if name.lower() in only] or [0])
 
     @property
     def header_remedy(self) -> str:
@@ -111,7 +154,7 @@ class FileReader:
     def to_binary(self, array: pa.Array, column: str) -> pa.Array:
         """The bytes that a string column stands for."""
         if self._text and self._options.declared is None and pa.types.is_string(array.type):
-            return field_to_binary(self.non_string_nulls(array), column, self._text, self._location.parent)
+            return field_to_binary(self.non_string_nulls(array), column, self._text, self.location.parent)
         return cast_exactly(array, pa.binary(), column)
 
     def non_string_nulls(self, array: pa.Array) -> pa.Array:
@@ -123,7 +166,7 @@ class FileReader:
 
     @contextmanager
     def _open(self, checks: bool = False) -> Iterator[FileDecoder]:
-        file, location = self._file, self._location
+        file, location = self._file, self.location
         try:
             stream = location.store.open_read(location.path)
         except FileNotFoundError:
@@ -170,22 +213,24 @@ class FileReader:
 
     def _checked(self, stream: BinaryIO, stack: ExitStack) -> BinaryIO:
         """Check the very bytes that will be decoded. A remote file is fetched once, to the temporary disk."""
-        file, store = self._file, self._location.store
-        is_local = isinstance(store, LocalStore)
+        is_local = isinstance(self.location.store, LocalStore)
         copy = None if is_local else stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         stream.seek(0)
-        if checksum_of(stream, copy) in file.checksums:
-            return copy or stream
-        entry = store.stat(self._location.path)
-        if not entry or entry.modified != file.modified:
-            raise self._changed()
-        raise DataError(
-            f"{file.url} is damaged: its checksum is not the one that it was committed with. Restore it, or "
+        if checksum_of(stream, copy) not in self._file.checksums:
+            raise self._wrong_checksum()
+        return copy or stream
+
+    def _wrong_checksum(self) -> DataError:
+        entry = self.location.store.stat(self.location.path)
+        if not entry or entry.modified != self._file.modified:
+            return self._changed()
+        return DataError(
+            f"{self.url} is damaged: its checksum is not the one that it was committed with. Restore it, or "
             "import it again. If it was edited on purpose, give it another name."
         )
 
     def _changed(self) -> DataError:
-        is_local = isinstance(self._location.store, LocalStore)
+        is_local = isinstance(self.location.store, LocalStore)
         return SourceChangedError(
             f"{self._file.url} was changed or removed after it was listed. "
             "Run the task again once nothing is writing there; in a task group, clear it from its plan task."

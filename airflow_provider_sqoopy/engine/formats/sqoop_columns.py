@@ -33,6 +33,11 @@ class SqoopColumns:
         self._location = location
         self._options = options
 
+    @property
+    def has_large_objects(self) -> bool:
+        """Whether some values may name files beside this one."""
+        return not {LONG_BINARY, _BLOB}.isdisjoint(self._types.values())
+
     def names(self, stored: list[str]) -> list[str]:
         """The database's own names, which Avro may not have allowed. Hive knows only the stored ones."""
         return stored if self._options.declared else [self._names.get(name, name) for name in stored]

@@ -11,7 +11,6 @@ from pyarrow.orc import ORCFile
 
 from airflow_provider_sqoopy.engine.formats.blocks import read_exactly, read_varint, unlz4, unlzo, unsnappy
 from airflow_provider_sqoopy.engine.formats.limits import (
-    MAX_IMPORTED_BYTES,
     check_block,
     check_bytes,
     check_depth,
@@ -33,8 +32,8 @@ _DEFAULT_BLOCK = 256 * 1024
 
 
 class OrcFooter:
-    def __init__(self, orc: ORCFile, file: BinaryIO) -> None:
-        self.fields = CheckedFooter(file, MAX_IMPORTED_BYTES).fields
+    def __init__(self, orc: ORCFile, footer: "CheckedFooter") -> None:
+        self.fields = footer.fields
         self._orc = orc
 
     @property

@@ -1,10 +1,12 @@
 """ORC files from any writer, a stripe or less at a time."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from airflow_provider_sqoopy.engine.formats.decoder import (
 from airflow_provider_sqoopy.engine.formats.flattening import flat_rows
 from airflow_provider_sqoopy.engine.formats.limits import check_bytes
 from airflow_provider_sqoopy.engine.formats.orc.footer import CheckedFooter, OrcFooter
+from airflow_provider_sqoopy.engine.formats.shared_file import SharedFile
 from airflow_provider_sqoopy.engine.storage.local import LocalStore
 
 HUGE_STRIPE_BYTES = 96 * 1024 * 1024
@@ -45,12 +48,34 @@ class OrcDecoder(FileDecoder):
         conventions = self._conventions()
         row = 1
         try:
-            for batch, nanoseconds in self._batches(list(columns)):
+            for batch, nanoseconds in self._joined(list(columns)) or self._batches(list(columns)):
                 yield from flat_rows(batch, row, [conventions] * len(columns), nanoseconds)
                 row += batch.num_rows
         except (pyorc.errors.ORCError, pyorc.errors.ParseError, RuntimeError) as error:
             raise EOFError(error) from error
-        check_row_count(row - 1, self._orc.nrows)
+        check_row_count(row - 1, sum(self.lengths) or self._orc.nrows)
+
+    def _joined(self, columns: list[int]) -> list[tuple[pa.RecordBatch, dict[int, Any]]]:
+        """One batch with the following files. Nothing if the first of them is unlike."""
+        batches, size = [], 0
+        schema, conventions = self._orc.schema, self._conventions()
+        for file in chain([self], map(self._decoder_of, self.following)) if self.following else ():
+            if not (file._orc.schema.equals(schema) and file._conventions() == conventions):
+                break
+            batch, nanoseconds = next(file._batches(columns), (None, None))
+            if not batch or nanoseconds or batch.num_rows != file._orc.nrows:
+                break
+            batches.append(batch)
+            if (size := size + batch.get_total_buffer_size()) > BATCH_BYTES:
+                break
+        if len(batches) < 2:
+            return []
+        self.lengths = [batch.num_rows for batch in batches]
+        return [(pa.concat_batches(batches), {})]
+
+    def _decoder_of(self, content: bytes) -> "OrcDecoder":
+        file = replace(self.file, size=len(content))
+        return OrcDecoder(SharedFile(io.BytesIO(content)), self.location, file, self.options)
 
     def _conventions(self) -> Conventions:
         return of_orc(
@@ -63,12 +88,16 @@ class OrcDecoder(FileDecoder):
 
     @cached_property
     def _orc(self) -> pyarrow.orc.ORCFile:
-        CheckedFooter(self.open(), self.byte_limit).check_stripes(self.file.size)
+        self._checked_footer.check_stripes(self.file.size)
         return pyarrow.orc.ORCFile(self.open())
 
     @cached_property
+    def _checked_footer(self) -> CheckedFooter:
+        return CheckedFooter(self.open(), self.byte_limit)
+
+    @cached_property
     def _footer(self) -> OrcFooter:
-        return OrcFooter(self._orc, self.open())
+        return OrcFooter(self._orc, self._checked_footer)
 
     def _batches(self, columns: list[int]) -> Iterator[tuple[pa.RecordBatch, dict[int, Any]]]:
         if not self._orc.nrows:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from pyarrow.orc import ORCFile
 
 from airflow_provider_sqoopy.engine.formats.blocks import varint
-from airflow_provider_sqoopy.engine.formats.orc.footer import OrcFooter, parse_message
+from airflow_provider_sqoopy.engine.formats.limits import MAX_IMPORTED_BYTES
+from airflow_provider_sqoopy.engine.formats.orc.footer import CheckedFooter, parse_message
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -68,7 +69,7 @@ class Tail:
         self.file = io.BytesIO(MAGIC + data)
         """It reads as a file whose stripes are missing."""
         self._orc = ORCFile(self.file)
-        self._footer = OrcFooter(self._orc, self.file).fields
+        self._footer = CheckedFooter(self.file, MAX_IMPORTED_BYTES).fields
         self._postscript = parse_message(data[-1 - data[-1] : -1])
         self._metadata = data[: sum(self._postscript[_METADATA_LENGTH])]
         self._data: bytes | None = data

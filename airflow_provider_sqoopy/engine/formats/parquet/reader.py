@@ -3,6 +3,8 @@
 import io
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,35 +37,95 @@ _SMALL_CHUNK = 4096
 # If every value were its dictionary's longest, a batch would be so many times its usual size.
 _WORST_CASE_BATCHES = 2
 
+_Reads = list[tuple[str, list[int]]]
+"""Physical columns to read, with the unit for those of type INT96."""
+
 
 class ParquetDecoder(FileDecoder):
     def names(self) -> list[str]:
         return self._sqoop.names(self._schema.names)
 
+    def has_same_names(self, content: bytes) -> bool:
+        return self._alike(content, "ns") is not None
+
     def read(self, columns: Sequence[int]) -> Iterator[FileRows]:
-        parquet, names = self._parquet, self.names()
+        names = self.names()
         leaves = [leaf for index in columns for leaf in self._leaves[index]]
         int96 = [i for i in columns if any(self._is_int96(leaf) for leaf in self._leaves[i])]
         flat_int96 = [i for i in int96 if pa.types.is_timestamp(self._schema.field(i).type)]
         # In milliseconds no INT96 wraps. In nanoseconds it may, but the difference is still the finer digits.
         unit, scale = ("ms", 10**6) if int96 == flat_int96 else ("us", 10**3)
-        coarse = self._open(unit) if int96 else parquet
-        conventions, row = [self._conventions(index in int96) for index in columns], 1
-        for group in range(parquet.num_row_groups):
-            size = self._batch_rows(group, leaves)
-            batches = _batches(coarse, group, leaves, size)
-            finer = _batches(parquet, group, [self._leaves[index][0] for index in flat_int96], size)
-            for batch in batches:
-                nanoseconds = {}
-                for index, wrapped in zip(flat_int96, next(finer).columns if flat_int96 else (), strict=True):
-                    position = columns.index(index)
-                    rounded = as_numbers(batch.column(position), pa.int64())
-                    nanoseconds[position] = as_numbers(wrapped, pa.int64()) - rounded * scale
-                for piece in self._sqoop.convert(batch, row):
-                    named = piece.rename_columns([names[index] for index in columns])
-                    yield from flat_rows(named, row, conventions, nanoseconds if piece is batch else None)
-                    row += piece.num_rows
-        check_row_count(row - 1, parquet.metadata.num_rows)
+        reads = [(unit if int96 else "ns", leaves)]
+        reads += [("ns", [self._leaves[index][0] for index in flat_int96])] if flat_int96 else []
+        by_kind = {is_int96: self._conventions(is_int96) for is_int96 in {False, bool(int96)}}
+        conventions, row = [by_kind[index in int96] for index in columns], 1
+        for batch, *finer in self._joined(reads) or self._stored(reads):
+            nanoseconds = {}
+            for index, wrapped in zip(flat_int96, finer[0].columns if finer else (), strict=True):
+                position = columns.index(index)
+                rounded = as_numbers(batch.column(position), pa.int64())
+                nanoseconds[position] = as_numbers(wrapped, pa.int64()) - rounded * scale
+            for piece in self._sqoop.convert(batch, row):
+                named = piece.rename_columns([names[index] for index in columns])
+                yield from flat_rows(named, row, conventions, nanoseconds if piece is batch else None)
+                row += piece.num_rows
+        check_row_count(row - 1, sum(self.lengths) or self._parquet.metadata.num_rows)
+
+    def _stored(self, reads: _Reads) -> Iterator[Sequence[pa.RecordBatch]]:
+        """The same rows, once for each of `reads`."""
+        files = [(self._parquet if unit == "ns" else self._open(unit), leaves) for unit, leaves in reads]
+        for group in range(self._parquet.num_row_groups):
+            size = self._batch_rows(group, reads[0][1])
+            yield from zip(*(_batches(file, group, leaves, size) for file, leaves in files), strict=True)
+
+    def _joined(self, reads: _Reads) -> list[Sequence[pa.RecordBatch]]:
+        """As `_stored`, but one batch with the following files. Nothing if the first of them is unlike."""
+        if not self.following or not self._is_flat or self._sqoop.has_large_objects:
+            return []
+        parts, lengths, size = [], [], 0
+        for content in chain([self.open().read()], self.following):
+            readers = [self._alike(content, unit) for unit, _ in reads]
+            metadata = readers[0] and readers[0].metadata
+            if not metadata or metadata.num_row_groups != 1 or not _is_tiny(metadata.row_group(0)):
+                break
+            rows = metadata.num_rows
+            part: list[Any] = [
+                next(reader.iter_batches(min(rows, _CAUTIOUS_ROWS), [0], leaves, use_threads=False), None)
+                for reader, (_, leaves) in zip(readers, reads, strict=True)
+            ]
+            if rows != metadata.row_group(0).num_rows or any(not b or b.num_rows != rows for b in part):
+                break
+            parts.append(part)
+            lengths.append(rows)
+            if (size := size + part[0].get_total_buffer_size()) > BATCH_BYTES:
+                break
+        if len(parts) < 2:
+            return []
+        self.lengths = lengths
+        return [[pa.concat_batches(batches) for batches in zip(*parts, strict=True)]]
+
+    def _alike(self, content: bytes, int96_unit: str) -> Any:
+        """Arrow's reader of a small file, if it has this one's schema, writer and properties."""
+        reader = pq.ParquetReader()
+        reader.open(
+            pa.BufferReader(content),
+            pre_buffer=False,
+            coerce_int96_timestamp_unit=int96_unit,
+            page_checksum_verification=True,
+            arrow_extensions_enabled=True,
+        )
+        metadata, (schema, marks) = reader.metadata, self._likeness
+        is_alike = metadata.schema.equals(schema) and (metadata.created_by, metadata.metadata) == marks
+        return reader if is_alike else None
+
+    @cached_property
+    def _likeness(self) -> tuple[pq.ParquetSchema, object]:
+        metadata = self._parquet.metadata
+        return metadata.schema, (metadata.created_by, metadata.metadata)
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        return not any(map(pa.types.is_nested, self._schema.types))
 
     @cached_property
     def _parquet(self) -> pq.ParquetFile:
@@ -113,9 +175,8 @@ class ParquetDecoder(FileDecoder):
 
     def _batch_rows(self, group: int, leaves: list[int]) -> int:
         metadata = self._parquet.metadata.row_group(group)
-        is_flat = not any(map(pa.types.is_nested, self._schema.types))
-        if is_flat and 0 < metadata.num_rows * metadata.total_byte_size <= BATCH_BYTES:
-            return min(int(metadata.num_rows), _CAUTIOUS_ROWS)  # No value is larger than its whole group.
+        if self._is_flat and _is_tiny(metadata):
+            return min(int(metadata.num_rows), _CAUTIOUS_ROWS)
         self._check_chunks(group, leaves)
         chunks, rows = {leaf: metadata.column(leaf) for leaf in leaves}, max(metadata.num_rows, 1)
         stored = sum(chunk.total_uncompressed_size for chunk in chunks.values())
@@ -201,6 +262,11 @@ class _Hollow(io.RawIOBase):
 
     def readinto(self, buffer: object, /) -> int:
         raise OSError(self.REACHED)
+
+
+def _is_tiny(group: pq.RowGroupMetaData) -> bool:
+    """Whether it fits a batch even if each of its flat rows were as large as all of it."""
+    return bool(0 < group.num_rows * group.total_byte_size <= BATCH_BYTES)
 
 
 def _batches(parquet: pq.ParquetFile, group: int, leaves: list[int], size: int) -> Iterator[pa.RecordBatch]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -177,7 +177,8 @@ class TextDecoder(FileDecoder):
     def _blocks(self) -> Iterator[_Lines]:
         text, declared = self._layout.text, self.options.declared
         skipped = max(self.options.skip_lines, self._layout.skipped, declared is not None and text.header)
-        chunks = iter(partial(self._utf8().read, max(BLOCK_BYTES, len(codecs.BOM_UTF8))), b"")
+        stream = (not skipped and self._joined()) or self._utf8()
+        chunks = iter(partial(stream.read, max(BLOCK_BYTES, len(codecs.BOM_UTF8))), b"")
         start = b"".join(islice(chunks, 2))
         if start.startswith(codecs.BOM_UTF8):
             start, self._saved_by_hand = start.removeprefix(codecs.BOM_UTF8), True
@@ -211,6 +212,28 @@ class TextDecoder(FileDecoder):
                     break
         if content:
             raise self._unended(line, "")
+
+    def _joined(self) -> pa.NativeFile | None:
+        """This file and the following ones, for as long as each means the same in the middle of another."""
+        text = self._layout.text
+        is_utf8 = codecs.lookup(text.encoding).name == "utf-8"
+        if not (self.following and is_utf8) or text.header or self._layout.escapes_unknown:
+            return None
+        end = text.lines_terminated_by[-1].encode()
+        open_end = (text.escape.encode() + end,) if text.escape else ()
+        special = ("\r", REFERENCE_PREFIX, "\ufeff", "sep=", *filter(None, [text.quote]))
+        has_special = re.compile("|".join(map(re.escape, special)).encode()).search
+
+        def is_plain(content: bytes) -> bool:
+            starts_as_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            is_ended = content.endswith(end) and not content.endswith(open_end)
+            return is_ended and not starts_as_utf16 and not has_special(content)
+
+        contents = list(takewhile(is_plain, chain([self.open().read()], self.following)))
+        if len(contents) < 2:
+            return None
+        self.lengths = [content.count(end) for content in contents]
+        return pa.BufferReader(b"".join(contents))
 
     def _long_row(self, start: bytes, chunks: Iterator[bytes], syntax: Syntax, line: int) -> LongRow:
         nested = [n for n, column in enumerate(self.options.declared or ()) if is_nested(column.type)]

@@ -21,10 +21,11 @@ _CLEAR_PLAN = "Once nothing is writing there, clear the plan task with its downs
 
 def with_corrected_files(plan: ExportPlan, numbers: range, loader: Loader, run: Run) -> ExportPlan:
     """The plan, with the source as it is now if one of these files has changed."""
-    if all(plan.is_as_listed(number, run.storage) for number in numbers):
-        return plan
     files = [plan.source.files[number] for number in numbers]
-    folders = {run.storage.locate(file.url).parent for file in files}
+    locations = [run.storage.locate(file.url) for file in files]
+    if all(map(plan.is_as_listed, numbers, locations)):
+        return plan
+    folders = {location.parent for location in locations}
     if not any(folder.store.exists(folder.path) for folder in folders):
         return plan  # Reading says that they are gone, or on another worker's disk.
     now = plan_export(plan.job, loader, run)

@@ -1,8 +1,9 @@
 """The source's rows as batches that fit the target."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +17,13 @@ from airflow_provider_sqoopy.engine.formats.reading import FileReader
 from airflow_provider_sqoopy.engine.jobs.exports.matching import file_width, keys_sent, newest_first
 from airflow_provider_sqoopy.engine.jobs.exports.plan import ExportPlan
 from airflow_provider_sqoopy.engine.jobs.exports.rejects import Reject, row_values
+from airflow_provider_sqoopy.engine.jobs.exports.small_files import for_each_file, open_run, runs_of_small
 from airflow_provider_sqoopy.engine.jobs.exports.values import Conversion, Fitted, Fitter, Misfit
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.plurals import counted
 
 _LONGEST_NAME = 1024
+_SINGLY = 16
 _SMALL_BYTES, _JOINED_BYTES, _MOST_JOINED = 128 << 10, 1 << 20, 1000
 _NO_KEY = Misfit("each unique key has a NULL in it, so every run would add the row again", "Correct the key")
 
@@ -41,12 +44,16 @@ class Piece:
     def file_of(self, row: int) -> DataFile:
         return self.origins[row] if self.origins else self.file
 
+    def place_of(self, row: int) -> str:
+        return f"{self.file_of(row).url}, row {self.numbers[row]}"
+
     def cut(self, rows: int) -> Iterator["Piece"]:
         for start in range(0, self.batch.num_rows or 1, rows):
             part = slice(start, start + rows)
             converted = {name: counts[part] for name, counts in self.converted.items()}
+            rejects = [] if start else self.rejects
             yield Piece(
-                self.file, self.batch[part], self.numbers[part], converted, [] if start else self.rejects
+                self.file, self.batch[part], self.numbers[part], converted, rejects, self.origins[part]
             )
 
 
@@ -75,7 +82,7 @@ def _join(pieces: list[Piece]) -> Piece:
         for name in {name for piece in pieces for name in piece.converted}
     }
     batch = pa.concat_batches([piece.batch for piece in pieces])
-    origins = [file for piece in pieces for file in [piece.file] * len(piece.numbers)]
+    origins = [file for piece in pieces for file in piece.origins or [piece.file] * len(piece.numbers)]
     numbers = np.concatenate([piece.numbers for piece in pieces])
     return Piece(pieces[0].file, batch, numbers, converted, [], origins)
 
@@ -87,6 +94,7 @@ class Feed:
         self._plan = plan
         self._run = run
         self._names = [column.name for column in columns]
+        self._wanted = [name.lower() for name in self._names]
         self._fitters = [
             Fitter(column, plan.job.values, plan.job.source.timezone, is_key=column.name in plan.matching.key)
             for column in columns
@@ -95,36 +103,86 @@ class Feed:
         self._any_of = keys_sent(target, self._names) if on_any_key else []
 
     def pieces(self, files: Sequence[int]) -> Generator[Piece, None, None]:
-        for number in files:
-            yield from self._read(number)
-            # Without a checksum, only its time tells a file from a newer one of the same size.
-            file = self._plan.source.files[number]
-            if not (file.checksums or self._plan.is_as_listed(number, self._run.storage)):
-                raise SourceChangedError(
-                    f"{file.url} was changed or removed after it was listed. Run the task again once nothing "
-                    "is writing there; in a task group, clear it from its plan task."
-                )
+        for numbers in runs_of_small(self._plan.source, files):
+            yield from self._read_small(numbers) if len(numbers) > 1 else self._read(numbers[0])
 
     def _read(self, number: int) -> Iterator[Piece]:
-        file, order = self._plan.source.files[number], self._plan.matching.field_order
-        reader = self._plan.source.open(number, self._run.storage, len(order))
-        in_folders = {key.lower(): value for key, value in file.partition}
-        wanted = [name.lower() for name in self._names]
-        for index, rows in enumerate(reader.read(wanted)):
+        file = self._plan.source.files[number]
+        reader = self._plan.source.open(number, self._run.storage, len(self._plan.matching.field_order))
+        for index, rows in enumerate(reader.read(self._wanted)):
             self._run.control.check()
-            batch, by_name = rows.batch, reader.names() is not None
-            if not by_name and batch.num_rows and batch.num_columns != len(order):
-                self._check_older(file, batch.num_columns, order)
-            names = [name.lower() for name in batch.schema.names] if by_name else order
-            found = dict(zip(names, batch.columns, strict=False))
-            # Hive's rule: a folder's value wins over a field of the same name.
-            arrays = [
-                found[name]
-                if name in found and name not in in_folders
-                else pa.repeat(pa.scalar(in_folders.get(name), pa.string()), batch.num_rows)
-                for name in wanted
-            ]
+            arrays = self._arrays(rows.batch, reader, [file], np.zeros(rows.batch.num_rows, np.int64))
             yield self._fit(file, reader, rows, arrays, is_first=not index)
+        self._require_as_listed(number, reader)
+
+    def _require_as_listed(self, number: int, reader: FileReader) -> None:
+        """Without a checksum, only its time tells a file from a newer one of the same size."""
+        file = self._plan.source.files[number]
+        if not (file.checksums or self._plan.is_as_listed(number, reader.location)):
+            raise SourceChangedError(
+                f"{file.url} was changed or removed after it was listed. Run the task again once nothing "
+                "is writing there; in a task group, clear it from its plan task."
+            )
+
+    def _read_small(self, numbers: list[int]) -> Iterator[Piece]:
+        """Decode and fit many files as one. Where anything is amiss, reading them singly says where."""
+        source = self._plan.source
+        readers = open_run(source, numbers, self._run.storage, len(self._plan.matching.field_order))
+
+        def fetch(index: int) -> bytes:
+            content = readers[index].content()
+            self._require_as_listed(numbers[index], readers[index])
+            return content
+
+        for _, group in groupby(range(len(numbers)), lambda index: readers[index].likeness):
+            indexes = list(group)
+            may_join = len(indexes) > 1 and readers[indexes[0]].likeness is not None
+            contents = for_each_file(source, fetch, indexes, self._run.control) if may_join else []
+            while indexes:
+                files = [source.files[numbers[index]] for index in indexes]
+                pieces, count = self._together(readers[indexes[0]], files, contents[1:])
+                yield from pieces or (p for index in indexes[:count] for p in self._read(numbers[index]))
+                indexes, contents = indexes[count:], contents[count:]
+
+    def _together(
+        self, reader: FileReader, files: list[DataFile], following: list[bytes]
+    ) -> tuple[list[Piece], int]:
+        """The rows of the first files, and how many files that is. With no rows, read so many singly."""
+        if not following:
+            return [], len(files)
+        try:
+            batches, lengths = reader.read_with(self._wanted, following)
+            before, pieces = np.cumsum([0, *lengths]), []
+            for rows in batches:
+                owners = np.searchsorted(before, rows.numbers) - 1
+                arrays = self._arrays(rows.batch, reader, files[: len(lengths)], owners)
+                piece = self._fit(files[0], reader, rows, arrays, is_first=False)
+                if piece.rejects:
+                    return [], len(lengths)
+                origins = [files[owner] for owner in owners.tolist()]
+                pieces.append(replace(piece, numbers=rows.numbers - before[owners], origins=origins))
+        except DataError:
+            return [], len(files)
+        # Files that each differ from the next would otherwise all be read twice.
+        return pieces, len(lengths) or _SINGLY
+
+    def _arrays(
+        self, batch: pa.RecordBatch, reader: FileReader, files: Sequence[DataFile], owners: Positions
+    ) -> list[pa.Array]:
+        """The values for each column that is sent. `owners` says which of the files each row is from."""
+        order, by_name = self._plan.matching.field_order, reader.names() is not None
+        if not by_name and batch.num_rows and batch.num_columns != len(order):
+            self._check_older(files[0], batch.num_columns, order)
+        names = [name.lower() for name in batch.schema.names] if by_name else order
+        found = dict(zip(names, batch.columns, strict=False))
+        in_folders = [{key.lower(): value for key, value in file.partition} for file in files]
+        # Hive's rule: a folder's value wins over a field of the same name.
+        return [
+            found[name]
+            if name in found and name not in in_folders[0]
+            else pa.array([values.get(name) for values in in_folders], pa.string()).take(owners)
+            for name in self._wanted
+        ]
 
     def _check_older(self, file: DataFile, width: int, order: tuple[str | None, ...]) -> None:
         """A file may lack the last columns only if a newer one shows that they were added."""

@@ -3,28 +3,22 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
-from airflow_provider_sqoopy.engine.control import Control, run_parallel
 from airflow_provider_sqoopy.engine.databases.loader import TargetColumn, TargetTable
 from airflow_provider_sqoopy.engine.errors import DataError, OptionError
+from airflow_provider_sqoopy.engine.formats.reading import FileReader
 from airflow_provider_sqoopy.engine.jobs.exports.job import SKIPPED_FIELD, WriteOptions
 from airflow_provider_sqoopy.engine.jobs.exports.plan import Matching
+from airflow_provider_sqoopy.engine.jobs.exports.small_files import for_each_file, open_run, runs_of_small
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.tables.scan import Scan
 
 log = logging.getLogger(__name__)
 
-_THREADS = 8
-
 
 def match(options: WriteOptions, source: Scan, target: TargetTable, run: Run) -> Matching:
-    def names_in(numbers: range, control: Control) -> set[tuple[str, ...] | None]:
-        return {_field_names(source, number, run.under(control)) for number in numbers}
-
-    # On a local disk, threads would only wait for each other.
-    threads = 1 if all(file.url.startswith(("/", "file:")) for file in source.files) else _THREADS
-    shares = [range(first, len(source.files), threads) for first in range(threads)]
-    names = set().union(*run_parallel(names_in, shares, threads, run.control))
+    names = _all_field_names(source, run)
     # Columns are added at the end, so the widest file shows the order of all.
     widest_first = sorted({found for found in names if found}, key=lambda found: (-len(found), found))
     fields = list(dict.fromkeys(name for found in widest_first for name in found))
@@ -58,8 +52,27 @@ def unfilled(target: TargetTable, columns: Iterable[str]) -> list[str]:
     return [column.name for column in target.columns if column.required and column.name not in sent]
 
 
+def _all_field_names(source: Scan, run: Run) -> set[tuple[str, ...] | None]:
+    numbers = [
+        n for files in runs_of_small(source, range(len(source.files))) for n in _unlike(source, files, run)
+    ]
+    return set(for_each_file(source, lambda number: _field_names(source, number, run), numbers, run.control))
+
+
+def _unlike(source: Scan, numbers: list[int], run: Run) -> list[int]:
+    """A run's first file, and those that may have other columns."""
+    first, *others = numbers
+    if source.options[source.option_numbers[first]].declared is not None:
+        return [first]
+    if others and source.files[first].format == "parquet":
+        reader, *readers = open_run(source, numbers, run.storage, None)
+        with suppress(DataError):  # One by one, the error names its file.
+            same = reader.shares_names_with(for_each_file(source, FileReader.content, readers, run.control))
+            return [first, *(number for number, is_same in zip(others, same, strict=True) if not is_same)]
+    return numbers
+
+
 def _field_names(source: Scan, number: int, run: Run) -> tuple[str, ...] | None:
-    run.control.check()
     names = source.open(number, run.storage).names()
     if names is None:
         return None

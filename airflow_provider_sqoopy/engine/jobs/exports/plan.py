@@ -6,7 +6,7 @@ from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.jobs.exports.job import ExportJob
 from airflow_provider_sqoopy.engine.plurals import counted
-from airflow_provider_sqoopy.engine.storage.resolve import Storage
+from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.tables.scan import Scan
 
 KEYS_SHOWN = 100
@@ -61,12 +61,11 @@ class ExportPlan:
         """The numbers of a split's files, or of all."""
         return self.all_files if split is None else range(*self.splits[split])
 
-    def is_as_listed(self, number: int, storage: Storage) -> bool:
+    def is_as_listed(self, number: int, location: Location) -> bool:
         """Whether a file still has the size and the time that it was planned with."""
         if self.source.reader:  # Iceberg and transactional Hive tables never write to a file twice.
             return True
         file = self.source.files[number]
-        location = storage.locate(file.url)
         entry = location.store.stat(location.path)
         if entry is None or entry.size != file.size:
             return False

@@ -125,8 +125,7 @@ class Load:
 
         def encoded() -> Generator[tuple[Piece, Any], None, None]:
             read = Feed(plan, self.target, write.columns, run).pieces(files)
-            may_join = write.action == "insert" and undo in ("savepoint", "caller") and not pacer
-            for piece in joined(read) if may_join else read:
+            for piece in read if pacer else joined(read):
                 width = piece.batch.nbytes / (piece.batch.num_rows or 1)
                 for part in piece.cut(pacer.batch_rows(width)) if pacer else [piece]:
                     yield part, writer.encode(part.batch) if part.batch.num_rows else None
@@ -209,8 +208,8 @@ class _Sender:
                 raise
             if undo == "never":
                 raise DataError(
-                    f"A row of {piece.file.url} between {piece.numbers[0]} and {piece.numbers[-1]} was "
-                    f"refused: {refusal}. The rows before it stay in the table, which has no transactions."
+                    f"A row between {piece.place_of(0)} and {piece.place_of(-1)} was refused: {refusal}. "
+                    "The rows before it stay in the table, which has no transactions."
                 ) from None
             loader.return_to(_SAVEPOINT) if undo == "savepoint" else loader.roll_back()
             return refusal
