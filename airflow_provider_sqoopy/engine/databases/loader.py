@@ -1,13 +1,13 @@
 """What an export needs from a database. The SQL here is standard; a loader overrides what differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine.databases.base import Session
+from airflow_provider_sqoopy.engine.databases.base import Index, Session
 from airflow_provider_sqoopy.engine.databases.dialect import Dialect, TableName
 from airflow_provider_sqoopy.engine.databases.rules import Rule
 from airflow_provider_sqoopy.engine.databases.sql import Sql, sql, where
@@ -87,8 +87,16 @@ class Write:
     """It alone finds the row. An upsert without one matches on any unique key."""
     bulk: bool = False
     """The bulk path may be used, whose refusals need not be exact and may leave any rows written."""
+    source_bytes: int = 0
+    """The size of the files that the rows come from."""
     lax: bool = False
     """Values that match a column's `invalid` are to be stored."""
+
+
+def unique_keys(indexes: Iterable[Index]) -> tuple[tuple[str, ...], ...]:
+    return tuple(
+        index.columns for index in sorted(indexes, key=lambda index: not index.primary) if index.unique
+    )
 
 
 def same_column(dialect: Dialect, name: str) -> str:
@@ -106,6 +114,10 @@ class Writer(ABC):
     def send(self, payload: Any) -> Sequence[int]:
         """Write every row exactly, or raise `RefusedError`. Returns the rows that an update did not find."""
 
+    def send_all(self, payloads: Iterable[Any]) -> list[Sequence[int]]:
+        """As `send` for each, in fewer round trips if it can. Taking the next payload never waits."""
+        return list(map(self.send, payloads))
+
 
 class Loader(ABC):
     """A session set up for writing."""
@@ -116,9 +128,16 @@ class Loader(ABC):
     def __init__(self, session: Session) -> None:
         self.session = session
         self.dialect = session.dialect
+        self._targets: dict[TableName, TargetTable] = {}
+
+    def target(self, name: TableName) -> TargetTable:
+        """The table as it was when this connection first asked."""
+        if name not in self._targets:
+            self._targets[name] = self.read_target(name)
+        return self._targets[name]
 
     @abstractmethod
-    def target(self, name: TableName) -> TargetTable: ...
+    def read_target(self, name: TableName) -> TargetTable: ...
 
     @abstractmethod
     def cascades(self, name: TableName) -> list[str]:

@@ -24,7 +24,7 @@ class DriverLoader(Loader):
 
     def __init__(self, session: DriverSession) -> None:
         super().__init__(session)
-        self._savepoints: list[str] = []
+        self._latest_savepoint: str | None = None
 
     def writer(self, write: Write) -> Writer:
         keys = self.matching_keys(write)
@@ -76,15 +76,20 @@ class DriverLoader(Loader):
         return False
 
     def begin(self) -> None:
-        self._savepoints.clear()
+        self._latest_savepoint = None
         self.session.execute(sql(self.dialect.begin_writing))
 
     def mark(self, savepoint: str) -> None:
         # A name that is used again would only hide the earlier savepoint, and they would pile up.
-        if self._savepoints[-1:] == [savepoint]:
-            self.session.execute(sql("RELEASE SAVEPOINT {}", self._savepoints.pop()))
+        if self._latest_savepoint == savepoint:
+            self.renew(savepoint)
+        else:
+            super().mark(savepoint)
+        self._latest_savepoint = savepoint
+
+    def renew(self, savepoint: str) -> None:
+        self.session.execute(sql("RELEASE SAVEPOINT {}", savepoint))
         super().mark(savepoint)
-        self._savepoints.append(savepoint)
 
 
 class _RowWriter(Writer):

@@ -3,7 +3,7 @@
 from airflow_provider_sqoopy.engine.databases.dbapi.driver_loader import DriverLoader
 from airflow_provider_sqoopy.engine.databases.dbapi.probing_session import ProbingSession
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
-from airflow_provider_sqoopy.engine.databases.loader import Loader, TargetTable
+from airflow_provider_sqoopy.engine.databases.loader import Loader, TargetTable, unique_keys
 from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, sql
 
 _CASCADES = (
@@ -28,12 +28,12 @@ class ProbingLoader(DriverLoader):
         self.session.roll_back()
         return works
 
-    def target(self, name: TableName) -> TargetTable:
-        indexes = sorted(self.session.indexes(name), key=lambda index: not index.primary)
+    def read_target(self, name: TableName) -> TargetTable:
+        indexes = self.session.indexes(name)
         return TargetTable(
             name=name,
             columns=tuple(declaration.target for declaration in self.session.declarations(name)),
-            unique_keys=tuple(index.columns for index in indexes if index.unique),
+            unique_keys=unique_keys(indexes),
             indexed=frozenset(index.columns[0] for index in indexes),
             no_rollback=None if self._can_undo else "is in a database without savepoints",
             needs_unique_index=False,

@@ -30,12 +30,11 @@ def read_table(session: Session, name: TableName) -> TableSchema:
         replace(column, nullable=row[3] == "YES", comment=row[8], is_derived=is_view, is_computed=False)
         for column, row in zip(described, listed, strict=True)
     )
-    row_end = _row_end(session, name) if kind == "SYSTEM VERSIONED" else None
     comment = None if is_view else comment
     return TableSchema(
         name=name,
         columns=columns,
-        indexes=_indexes(session, quoted, names, row_end),
+        indexes=read_indexes(session, name, names, kind),
         comment=comment or "",
         has_snapshots=(engine or "").lower() in ("", "innodb", "rocksdb", "tokudb"),
     )
@@ -64,8 +63,9 @@ def _row_end(session: Session, name: TableName) -> str:
     return next((row[0] for row in session.fetch(asked)), "row_end")
 
 
-def _indexes(session: Session, quoted: str, columns: list[str], row_end: str | None) -> tuple[Index, ...]:
-    indexes = []
+def read_indexes(session: Session, table: TableName, columns: list[str], kind: str) -> tuple[Index, ...]:
+    row_end = _row_end(session, table) if kind == "SYSTEM VERSIONED" else None
+    indexes, quoted = [], session.dialect.table(table)
     for name, group in groupby(session.fetch(sql("SHOW INDEX FROM {}", quoted)), lambda row: row[2]):
         parts = list(group)
         keys = tuple(part[4] for part in parts if not row_end or part[4] != row_end)

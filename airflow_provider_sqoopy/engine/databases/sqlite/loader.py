@@ -11,7 +11,13 @@ from airflow_provider_sqoopy.engine.databases import rules
 from airflow_provider_sqoopy.engine.databases.base import Column
 from airflow_provider_sqoopy.engine.databases.dbapi.driver_loader import DriverLoader
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
-from airflow_provider_sqoopy.engine.databases.loader import ROW_NUMBER, TargetColumn, TargetTable, Write
+from airflow_provider_sqoopy.engine.databases.loader import (
+    ROW_NUMBER,
+    TargetColumn,
+    TargetTable,
+    Write,
+    unique_keys,
+)
 from airflow_provider_sqoopy.engine.databases.rules import Rule
 from airflow_provider_sqoopy.engine.databases.sql import Value, sql
 from airflow_provider_sqoopy.engine.databases.sqlite.session import SqliteSession
@@ -33,9 +39,9 @@ class SqliteLoader(DriverLoader):
         super().__init__(session)
         session.execute(sql("PRAGMA foreign_keys = ON"))
 
-    def target(self, name: TableName) -> TargetTable:
+    def read_target(self, name: TableName) -> TargetTable:
         table = self.session.table(name)
-        indexes = sorted(table.indexes, key=lambda index: not index.primary)
+        indexes = table.indexes
         row_id = next((index.columns for index in indexes if index.name == "rowid"), ())
         details = self.session.pragma("type, dflt_value, hidden", "table_xinfo", name.name, name.schema)
         triggers = "SELECT 1 FROM {}.sqlite_master WHERE type = 'trigger' AND tbl_name = {} COLLATE NOCASE"
@@ -53,7 +59,7 @@ class SqliteLoader(DriverLoader):
                 )
                 for column, (declared, default, hidden) in zip(table.columns, details, strict=True)
             ),
-            unique_keys=tuple(index.columns for index in indexes if index.unique),
+            unique_keys=unique_keys(indexes),
             indexed=frozenset(index.columns[0] for index in indexes),
             has_triggers=bool(self.session.fetch(sql(triggers, self._schema(name), Value.of(name.name)))),
         )

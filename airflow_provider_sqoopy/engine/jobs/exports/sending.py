@@ -2,9 +2,12 @@
 
 import tempfile
 import time
-from collections.abc import Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import IO, Any, Literal
+from functools import cached_property, partial
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +30,8 @@ caller's transaction, or by a transaction for each batch. Otherwise the refusal 
 
 _SAVEPOINT = "sqoopy_batch"
 _BATCHES_AHEAD = 1
+# The batches of a round are kept until the server has taken them all.
+_ROUND_BYTES = 24 << 20
 
 
 def target_write(plan: ExportPlan, target: TargetTable) -> Write:
@@ -42,6 +47,7 @@ def target_write(plan: ExportPlan, target: TargetTable) -> Write:
         action="insert" if mode == "replace" else mode,
         key=plan.matching.key,
         bulk=may_load_in_bulk(plan) and is_plain,
+        source_bytes=sum(file.size for file in plan.source.files),
         lax=plan.job.values.allow_invalid_values,
     )
 
@@ -120,32 +126,42 @@ class Load:
         """Write the files of a split, or all of them."""
         plan, run = self.plan, self.run
         files = plan.files_of(split)
-        writer = _writer(self.loader, write, self.target)
         pacer = plan.job.throttle and Pacer(plan.job.throttle, run.replicas)
+        # For each piece that is encoded and not yet taken, whether it may share a round with others.
+        waiting: deque[bool] = deque()
 
-        def encoded() -> Generator[tuple[Piece, Any], None, None]:
+        def encoded() -> Generator[_Encoded, None, None]:
             read = Feed(plan, self.target, write.columns, run).pieces(files)
             for piece in read if pacer else joined(read):
                 width = piece.batch.nbytes / (piece.batch.num_rows or 1)
                 for part in piece.cut(pacer.batch_rows(width)) if pacer else [piece]:
-                    yield part, writer.encode(part.batch) if part.batch.num_rows else None
+                    writer, rows = sender.writer, part.batch.num_rows
+                    payload = writer.encode(part.batch) if rows else None
+                    waiting.append(bool(rows and not part.rejects and plan.job.atomic and not pacer))
+                    yield _Encoded(part, writer, payload)
+
+        def take_ready() -> _Encoded | None:
+            return next(pieces) if waiting and waiting[0] and waiting.popleft() else None
 
         meter = Meter(None, run.show_progress)
-        ahead = prefetch(encoded(), _BATCHES_AHEAD, size_of=lambda pair: pair[0].batch.nbytes)
-        with tempfile.TemporaryFile() as spool, ahead as pieces:
-            rejects = self._reject_log(spool)
+        with ExitStack() as stack:
+            rejects = self._reject_log(stack.enter_context(tempfile.TemporaryFile()))
             is_staged = write.table != self.target.name
             sent = SentRows(self.loader, write) if plan.job.validate and is_staged else None
             sender = _Sender(self, write, undo, rejects, sent)
-            for piece, payload in pieces:
+            pieces = stack.enter_context(
+                prefetch(encoded(), _BATCHES_AHEAD, size_of=lambda one: one.piece.batch.nbytes)
+            )
+            for first in pieces:
+                waiting.popleft()
                 run.control.check()
                 if pacer:
                     pacer.wait_until_healthy(self.loader.session, run.control)
                 started = time.monotonic()
-                sender.send(piece, writer, payload)
+                rows = sender.send(first, take_ready)
                 if pacer:
-                    pacer.spend(piece.batch.num_rows, piece.batch.nbytes, started, run.control)
-                meter.add(piece.batch.num_rows)
+                    pacer.spend(rows, first.piece.batch.nbytes, started, run.control)
+                meter.add(rows)
             if sent:
                 sent.validate(plan.source.location if split is None else plan.labels[split])
             tally = sender.tally
@@ -157,52 +173,97 @@ class Load:
         return tally
 
 
+class _Encoded(NamedTuple):
+    piece: Piece
+    writer: Writer
+    payload: Any
+
+
 class _Sender:
     def __init__(
         self, load: Load, write: Write, undo: Undo, rejects: RejectLog, sent: SentRows | None
     ) -> None:
         self.tally = Tally()
+        self.writer = _writer(load.loader, write, load.target)
+        """What the next pieces are to be encoded for."""
         self._sent = sent
-        self._loader = load.loader
-        self._careful = _writer(load.loader, replace(write, bulk=False), load.target)
-        self._key = write.key
+        self._load = load
+        self._write = write
         self._undo = undo
         self._rejects = rejects
+        self._was_refused = False
 
-    def send(self, piece: Piece, writer: Writer, payload: Any) -> None:
-        rows = piece.batch.num_rows
-        self.tally.read += rows + len(piece.rejects)
-        for reject in piece.rejects:
-            self._rejects.add(reject, piece.file)
-        if rows and self._try(piece, range(rows), writer, payload):
-            self._search(piece, range(rows))
+    @cached_property
+    def _careful(self) -> Writer:
+        return _writer(self._load.loader, replace(self._write, bulk=False), self._load.target)
+
+    def send(self, first: _Encoded, take_ready: Callable[[], _Encoded | None]) -> int:
+        """Send a round: this piece and those that are ready in time, under one savepoint. Returns its rows.
+
+        The server waits for the client only between rounds.
+        """
+        pieces, writer = [first.piece], first.writer
+        for reject in first.piece.rejects:
+            self._rejects.add(reject, first.piece.file)
+
+        def payloads() -> Iterator[Any]:
+            yield first.payload
+            while not self._was_refused and sum(piece.batch.nbytes for piece in pieces) < _ROUND_BYTES:
+                if not (ready := take_ready()):
+                    return
+                pieces.append(ready.piece)
+                yield ready.payload
+
+        if first.piece.batch.num_rows and writer is not self.writer:
+            self._search(first.piece, range(first.piece.batch.num_rows))
+        elif first.piece.batch.num_rows:
+            outcome = self._try(first.piece, lambda: writer.send_all(payloads()))
+            if isinstance(outcome, RefusedError):
+                self._after_refusal(pieces)
+            else:
+                for piece, unmatched in zip(pieces, outcome, strict=True):
+                    self._count(piece, range(piece.batch.num_rows), unmatched)
+        rows = sum(piece.batch.num_rows for piece in pieces)
+        self.tally.read += rows + len(first.piece.rejects)
+        return int(rows)
+
+    def _after_refusal(self, pieces: list[Piece]) -> None:
+        self._was_refused, rejected = True, self._rejects.count
+        for piece in pieces:
+            self._search(piece, range(piece.batch.num_rows))
+        if self._rejects.count == rejected:  # No row was at fault, so the bulk path was.
+            self.writer = self._careful
 
     def _search(self, piece: Piece, rows: range) -> None:
         """Write what the server takes of a refused batch, by halves, and reject each row that it does not."""
         half = len(rows) // 2
         for part in filter(None, (rows[:half], rows[half:])):
             payload = self._careful.encode(piece.batch[part.start : part.stop])
-            refusal = self._try(piece, part, self._careful, payload)
-            if refusal and len(part) > 1:
+            outcome = self._try(piece, partial(self._careful.send_all, [payload]))
+            if not isinstance(outcome, RefusedError):
+                self._count(piece, part, outcome[0])
+            elif len(part) > 1:
                 self._search(piece, part)
-            elif refusal:
+            else:
                 reject = Reject(
                     file=piece.file_of(part.start).url,
                     row=int(piece.numbers[part.start]),
-                    reason=str(refusal),
+                    reason=str(outcome),
                     remedy="Correct the row or the table",
                     values=row_values(piece.batch.schema.names, piece.batch.columns, part.start),
                 )
                 self._rejects.add(reject, piece.file_of(part.start))
 
-    def _try(self, piece: Piece, rows: range, writer: Writer, payload: Any) -> RefusedError | None:
-        loader, undo = self._loader, self._undo
+    def _try(
+        self, piece: Piece, send: Callable[[], list[Sequence[int]]]
+    ) -> list[Sequence[int]] | RefusedError:
+        loader, undo = self._load.loader, self._undo
         if undo == "savepoint":
             loader.mark(_SAVEPOINT)
         elif undo == "transaction":
             loader.begin()
         try:
-            unmatched = writer.send(payload)
+            unmatched = send()
         except RefusedError as refusal:
             if undo == "caller":
                 raise
@@ -215,20 +276,20 @@ class _Sender:
             return refusal
         if undo == "transaction":
             loader.commit()
-        self._count(piece, rows, unmatched)
-        if self._sent:
-            self._sent.add(piece.batch[rows.start : rows.stop])
-        return None
+        return unmatched
 
     def _count(self, piece: Piece, rows: range, unmatched: Sequence[int]) -> None:
+        if self._sent:
+            self._sent.add(piece.batch[rows.start : rows.stop])
         written = np.delete(np.arange(rows.start, rows.stop), np.array(unmatched, np.int64))
-        arrays = [piece.batch[name] for name in self._key]
+        arrays = [piece.batch[name] for name in self._write.key]
         shown = unmatched[: KEYS_SHOWN - len(self.tally.unmatched_keys)]
         counts = Tally(
             written=len(written),
             unmatched=len(unmatched),
             unmatched_keys=tuple(
-                tuple(map(str, row_values(self._key, arrays, rows.start + row).values())) for row in shown
+                tuple(map(str, row_values(self._write.key, arrays, rows.start + row).values()))
+                for row in shown
             ),
         )
         for conversion, per_row in piece.converted.items():

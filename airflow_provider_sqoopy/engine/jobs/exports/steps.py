@@ -38,8 +38,10 @@ _SWEEP_SECONDS = 5
 
 
 def make_plan(job: ExportJob, run: Run) -> ExportPlan:
-    made = time.time_ns() // 10**6
-    plan = _connected(lambda loader, run: _plan(job, made, loader, run), "Planning", run)
+    return _connected(lambda loader, run: _shown(_plan(job, loader, run), run), "Planning", run)
+
+
+def _shown(plan: ExportPlan, run: Run) -> ExportPlan:
     run.show_plan(plan)
     return plan
 
@@ -63,20 +65,29 @@ def export(job: ExportJob, run: Run) -> Summary:
 
 
 def _export_once(job: ExportJob, run: Run) -> Summary:
-    plan = make_plan(job, run)
+    plans: list[ExportPlan] = []
+
+    def without_staging(loader: Loader, run: Run) -> Summary | None:
+        # A second try keeps the plan, whose id tells it whether the first has committed.
+        if not plans:
+            plans.append(_shown(_plan(job, loader, run), run))
+        return None if plans[0].splits else _commit(plans[0], (), loader, run)
+
+    if (summary := _connected(without_staging, "The export", run)) is not None:
+        return summary
+    (plan,) = plans
     try:
         splits = range(len(plan.splits))
         results = run_parallel(
             lambda split, control: transfer(plan, split, run.under(control)),
             splits,
-            len(splits) or 1,
+            len(splits),
             run.control,
         )
         return commit(plan, results, run)
     except BaseException:
         # No later try can use them, since it makes a plan of its own.
-        if plan.splits:
-            _sweep_on_new_connection(plan, run)
+        _sweep_on_new_connection(plan, run)
         raise
 
 
@@ -101,8 +112,9 @@ def _connected(work: Callable[[Loader, Run], T], what: str, run: Run) -> T:
     return supervise(lambda control: with_retries(lambda: attempt(control), what, control), run.control)
 
 
-def _plan(job: ExportJob, made: int, loader: Loader, run: Run) -> ExportPlan:
+def _plan(job: ExportJob, loader: Loader, run: Run) -> ExportPlan:
     """Keep the plan's splits only if there is work for them, and tables can be made for it."""
+    made = time.time_ns() // 10**6
     plan = replace(plan_export(job, loader, run), made=made)
     if run.mode == "dry_run":
         return plan

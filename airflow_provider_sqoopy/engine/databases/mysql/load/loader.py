@@ -1,7 +1,9 @@
 """Writing to MySQL and MariaDB."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.databases.loader import (
@@ -15,8 +17,11 @@ from airflow_provider_sqoopy.engine.databases.loader import (
     Write,
     Writer,
     same_column,
+    unique_keys,
 )
+from airflow_provider_sqoopy.engine.databases.mysql import catalog
 from airflow_provider_sqoopy.engine.databases.mysql.faults import PermanentMySqlError
+from airflow_provider_sqoopy.engine.databases.mysql.load import in_place
 from airflow_provider_sqoopy.engine.databases.mysql.load.columns import Declared, target_column
 from airflow_provider_sqoopy.engine.databases.mysql.load.limits import ServerLimits
 from airflow_provider_sqoopy.engine.databases.mysql.load.special_rows import (
@@ -27,6 +32,7 @@ from airflow_provider_sqoopy.engine.databases.mysql.load.special_rows import (
 from airflow_provider_sqoopy.engine.databases.mysql.load.writers import (
     OTHER_KEY,
     InsertWriter,
+    Link,
     LoadDataWriter,
     StatementWriter,
     UpdateWriter,
@@ -57,51 +63,56 @@ class MySqlLoader(Loader):
     def __init__(self, session: MySqlSession) -> None:
         super().__init__(session)
         asked = sql("SELECT @@version, @@sql_mode, @@local_infile, @@max_allowed_packet")
-        version, self._users_mode, self._local_infile, self._packet_limit = session.fetch(asked)[0]
-        is_oracles = not session.is_mariadb and "tidb" not in version.lower()
+        version, self._users_mode, local_infile, packet_limit = session.fetch(asked)[0]
+        self._may_load_data = bool(local_infile and session.settings.local_infile)
+        self._is_tidb = "tidb" in version.lower()
+        is_oracles = not (session.is_mariadb or self._is_tidb)
         self._has_row_alias = is_oracles and session.release >= _ROW_ALIAS_SINCE
         self._limits = ServerLimits(session)
         self._mode = _OWN_MODE
+        started = time.monotonic()
         session.execute(sql(_SETUP, Value.of(_OWN_MODE)))
+        self._link = Link(packet_limit, time.monotonic() - started)
 
-    def target(self, name: TableName) -> TargetTable:
-        indexes = sorted(self.session.table(name).indexes, key=lambda index: not index.primary)
+    def read_target(self, name: TableName) -> TargetTable:
         listed = self.session.fetch(sql("SHOW FULL COLUMNS FROM {}", self.dialect.table(name)))
-        triggers = self._about(name, "1", "TRIGGERS", "EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE")
+        kind, engine, transactions, has_triggers = self._traits(name)
+        indexes = catalog.read_indexes(self.session, name, [row[0] for row in listed], kind)
+        no_rollback = f"uses the {engine} engine, which has no transactions" if engine else "is a view"
         columns = tuple(target_column(row, self._limits) for row in listed)
         return TargetTable(
             name=name,
             columns=columns,
             # The server compares two TIMESTAMP columns by their wall clocks.
             misjoined=frozenset(c.name for c in columns if c.zone and self.session.zone.has_repeats),
-            unique_keys=tuple(index.columns for index in indexes if index.unique),
+            unique_keys=unique_keys(indexes),
             indexed=frozenset(index.columns[0] for index in indexes),
-            no_rollback=self._no_rollback(name),
-            has_triggers=bool(self.session.fetch(triggers)),
+            no_rollback=None if transactions == "YES" else no_rollback,
+            has_triggers=bool(has_triggers),
         )
 
-    def _no_rollback(self, name: TableName) -> str | None:
+    def _traits(self, name: TableName) -> tuple[Any, ...]:
+        """The table's type and engine, whether that has transactions, and whether it has triggers."""
+        triggers = self._about(name, "1", "TRIGGERS", "EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE")
+        what = sql("TABLE_TYPE, ENGINE, TRANSACTIONS, EXISTS ({})", triggers)
         source = "TABLES LEFT JOIN information_schema.ENGINES USING (ENGINE)"
-        rows = self.session.fetch(
-            self._about(name, "ENGINE, TRANSACTIONS", source, "TABLE_SCHEMA", "TABLE_NAME")
-        )
-        engine, transactions = rows[0] if rows else (None, None)
-        if transactions == "YES":
-            return None
-        return f"uses the {engine} engine, which has no transactions" if engine else "is a view"
+        rows = self.session.fetch(self._about(name, what, source, "TABLE_SCHEMA", "TABLE_NAME"))
+        return rows[0] if rows else (None,) * 4
 
     def cascades(self, name: TableName) -> list[str]:
-        about = self._about(
-            name,
-            "CONSTRAINT_SCHEMA, TABLE_NAME",
-            "REFERENTIAL_CONSTRAINTS",
-            "UNIQUE_CONSTRAINT_SCHEMA",
-            "REFERENCED_TABLE_NAME",
-        )
-        rows = self.session.fetch(sql("{} AND DELETE_RULE NOT IN ('RESTRICT', 'NO ACTION')", about))
-        return sorted({".".join(row) for row in rows})
+        rules = self._referring(name)
+        return sorted({table for table, rule in rules if rule not in ("RESTRICT", "NO ACTION")})
 
-    def _about(self, name: TableName, what: str, source: str, schema_column: str, name_column: str) -> Sql:
+    def _referring(self, name: TableName) -> list[tuple[Any, ...]]:
+        """The table and the rule for deletions of each foreign key that the account sees refer here."""
+        what, source = "CONCAT(CONSTRAINT_SCHEMA, '.', TABLE_NAME), DELETE_RULE", "REFERENTIAL_CONSTRAINTS"
+        return self.session.fetch(
+            self._about(name, what, source, "UNIQUE_CONSTRAINT_SCHEMA", "REFERENCED_TABLE_NAME")
+        )
+
+    def _about(
+        self, name: TableName, what: Fragment, source: str, schema_column: str, name_column: str
+    ) -> Sql:
         template = "SELECT {} FROM information_schema.{} WHERE {} = {} AND {} = {}"
         return sql(template, what, source, schema_column, _schema(name), name_column, Value.of(name.name))
 
@@ -109,28 +120,35 @@ class MySqlLoader(Loader):
         if write.lax:
             self._mode = f"STRICT_ALL_TABLES,{LAX_MODE}"
             self.session.execute(sql("SET sql_mode = {}", Value.of(self._mode)))
-        loads_data = (
-            write.action == "insert"
-            and write.bulk
-            and self._local_infile
-            and self.session.settings.local_infile
-        )
-        ordinary = LoadDataWriter(self.session, write) if loads_data else self._statement_writer(write)
+        ordinary = self._bulk_writer(write) or self._statement_writer(write)
         if may_be_special(write, self.session):
             return SpecialRowsWriter(self.session, write, ordinary, self._statement_writer(write))
         return ordinary
 
+    def _bulk_writer(self, write: Write) -> Writer | None:
+        if not (write.bulk and self._may_load_data):
+            return None
+        if write.action == "insert":
+            return LoadDataWriter(self.session, write)
+        replaces = (
+            write.action == "upsert"
+            and write.source_bytes >= in_place.WORTHWHILE_BYTES
+            and not self._is_tidb
+            and in_place.replace_equals_upsert(self.session, write, self.target(write.table))
+            and self._traits(write.table)[:2] == ("BASE TABLE", "InnoDB")
+            and not self._referring(write.table)
+        )
+        return in_place.InPlaceWriter(self.session, write) if replaces else None
+
     def _statement_writer(self, write: Write) -> StatementWriter:
         if write.action == "update":
-            return UpdateWriter(self.session, write, self._packet_limit)
+            return UpdateWriter(self.session, write, self._link)
         tail = ""
         if write.action == "upsert" and self._has_row_alias:
             tail = f" AS {SENT}" + self._on_duplicate(write, SENT + ".{}")
         elif write.action == "upsert":
             tail = self._on_duplicate(write, "VALUES({})")
-        return InsertWriter(
-            self.session, write, f"{self.insert_into(write)} VALUES ", tail, self._packet_limit
-        )
+        return InsertWriter(self.session, write, f"{self.insert_into(write)} VALUES ", tail, self._link)
 
     def _on_duplicate(self, write: Write, sent_value: str) -> str:
         quote, table = self.dialect.quote, self.dialect.table(write.table)
@@ -147,7 +165,7 @@ class MySqlLoader(Loader):
         )
 
     def execute(self, statement: Sql) -> int:
-        reply = send_query(self.session, self.session.render(statement).encode(), self._packet_limit)
+        reply = send_query(self.session, self.session.render(statement).encode(), self._link.packet_limit)
         refuse_warnings(self.session, reply.warnings)
         return reply.affected
 
@@ -237,7 +255,7 @@ class MySqlLoader(Loader):
 
     def return_to(self, savepoint: str) -> None:
         if send_query(
-            self.session, f"ROLLBACK TO SAVEPOINT {savepoint}".encode(), self._packet_limit
+            self.session, f"ROLLBACK TO SAVEPOINT {savepoint}".encode(), self._link.packet_limit
         ).warnings:
             raise DataError(
                 "The server refused a row, and a trigger had already written to a table without "

@@ -2,8 +2,10 @@
 
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 from pymysql.constants import COMMAND, SERVER_STATUS
@@ -21,9 +23,10 @@ from airflow_provider_sqoopy.engine.errors import PermanentError
 OTHER_KEY = "18446744073709551615 + "
 """Overflows, which is an error in any mode, when an upsert has met a row that its key does not name."""
 
-_INSERT_BYTES = 1 << 20
+_NEAR_SECONDS = 0.002
+_INSERT_BYTES = 1 << 20, 4 << 20
 # The server copies the rest of a packet for each statement in it.
-_UPDATE_BYTES = 64 << 10
+_UPDATE_BYTES = 64 << 10, 512 << 10
 _PACKET_MARGIN = 64
 
 _OVERFLOW = 1690
@@ -88,7 +91,22 @@ def send_query(session: MySqlSession, statement: bytes, packet_limit: int) -> Re
         return Reply(session.channel.receive())
 
 
+@dataclass(frozen=True)
+class Link:
+    """What decides how much to send at a time."""
+
+    packet_limit: int
+    round_trip_seconds: float
+
+    def size(self, near: int, far: int) -> int:
+        """Bytes for one packet. The server works best on few, and a distant one waits after each."""
+        wanted = max(near, int(near * self.round_trip_seconds / _NEAR_SECONDS))
+        return min(wanted, far, self.packet_limit - _PACKET_MARGIN)
+
+
 class LoadDataWriter(Writer):
+    on_duplicate = ""
+
     def __init__(self, session: MySqlSession, write: Write) -> None:
         self._session = session
         self._columns = write.columns
@@ -99,7 +117,8 @@ class LoadDataWriter(Writer):
             if conversion:
                 assignments.append(f"{name} = {conversion.format(fields[-1])}")
         self._statement = sql(
-            "LOAD DATA LOCAL INFILE 'sqoopy' INTO TABLE {} CHARACTER SET binary ({}){}",
+            "LOAD DATA LOCAL INFILE 'sqoopy'{} INTO TABLE {} CHARACTER SET binary ({}){}",
+            self.on_duplicate,
             MYSQL.table(write.table),
             ", ".join(fields),
             f" SET {', '.join(assignments)}" if assignments else "",
@@ -109,13 +128,25 @@ class LoadDataWriter(Writer):
         return lines(batch, self._columns), batch.num_rows
 
     def send(self, payload: tuple[memoryview, int]) -> Sequence[int]:
-        data, rows = payload
+        return self.send_all([payload])[0]
+
+    def send_all(self, payloads: Iterable[tuple[memoryview, int]]) -> list[Sequence[int]]:
+        counts = []
+
+        def chunks() -> Iterator[memoryview]:
+            for data, rows in payloads:
+                counts.append(rows)
+                yield data
+
         with refusals(*_NO_LOCAL_INFILE):
-            reply = self._session.load_data(self._statement, [data])
+            reply = self._session.load_data(self._statement, chunks())
         refuse_warnings(self._session, reply.warning_count)
-        if reply.affected_rows != rows:
-            raise RefusedError(f"MySQL loaded {reply.affected_rows:,} of {rows:,} rows")
-        return ()
+        if (loaded := self._loaded(reply)) != sum(counts):
+            raise RefusedError(f"MySQL loaded {loaded:,} of {sum(counts):,} rows")
+        return [()] * len(counts)
+
+    def _loaded(self, reply: Any) -> int:
+        return int(reply.affected_rows)
 
 
 def _conversion(column: TargetColumn) -> str | None:
@@ -134,25 +165,23 @@ class StatementWriter(Writer):
 
 
 class InsertWriter(StatementWriter):
-    def __init__(self, session: MySqlSession, write: Write, head: str, tail: str, packet_limit: int) -> None:
+    def __init__(self, session: MySqlSession, write: Write, head: str, tail: str, link: Link) -> None:
         self._session = session
         self._columns = write.columns
         self._head, self._tail = head.encode(), tail.encode()
-        self._packet_limit = packet_limit
+        self._link = link
 
     def encode(self, batch: pa.RecordBatch) -> list[bytes]:
         pieces: list[pa.Array | bytes] = [b"("]
         for array, column in zip(batch.columns, self._columns, strict=True):
             pieces += [*literals(array, column), b","]
         pieces[-1] = b"),"
-        room = self._packet_limit - _PACKET_MARGIN - len(self._head) - len(self._tail)
-        return [
-            b"".join((self._head, run[:-1], self._tail)) for run in runs(pieces, min(room, _INSERT_BYTES))
-        ]
+        room = self._link.size(*_INSERT_BYTES) - len(self._head) - len(self._tail)
+        return [b"".join((self._head, run[:-1], self._tail)) for run in runs(pieces, room)]
 
     def send(self, payload: list[bytes]) -> Sequence[int]:
         for statement in payload:
-            reply = send_query(self._session, statement, self._packet_limit)
+            reply = send_query(self._session, statement, self._link.packet_limit)
             refuse_warnings(self._session, reply.warnings, self.truncatable)
         return ()
 
@@ -160,10 +189,10 @@ class InsertWriter(StatementWriter):
 class UpdateWriter(StatementWriter):
     """One statement a row, many to a packet. Each reply tells whether its key was found."""
 
-    def __init__(self, session: MySqlSession, write: Write, packet_limit: int) -> None:
+    def __init__(self, session: MySqlSession, write: Write, link: Link) -> None:
         self._session = session
         self._write = write
-        self._packet_limit = packet_limit
+        self._link = link
 
     def encode(self, batch: pa.RecordBatch) -> list[bytes]:
         write = self._write
@@ -173,14 +202,14 @@ class UpdateWriter(StatementWriter):
                 if (column.name in write.key) == keys:
                     pieces += [f"{first}{MYSQL.quote(column.name)}=".encode(), *literals(array, column)]
                     first = others
-        size = min(self._packet_limit - _PACKET_MARGIN, _UPDATE_BYTES)
+        size = self._link.size(*_UPDATE_BYTES)
         return [bytes(run[:-1]) for run in runs([*pieces, b";"], 0 if self.truncatable else size)]
 
     def send(self, payload: list[bytes]) -> Sequence[int]:
         replies = []
         with self._many_statements(), refusals():
             for statements in payload:
-                replies.append(send_query(self._session, statements, self._packet_limit))
+                replies.append(send_query(self._session, statements, self._link.packet_limit))
                 while replies[-1].has_more:
                     replies.append(Reply(self._session.channel.receive()))
                 refuse_warnings(self._session, replies[-1].warnings, self.truncatable)

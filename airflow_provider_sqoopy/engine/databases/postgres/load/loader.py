@@ -1,10 +1,17 @@
 """Writing to PostgreSQL."""
 
 import uuid
+from typing import NamedTuple
 
 from airflow_provider_sqoopy.engine.databases.dbapi.driver_loader import DriverLoader
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
-from airflow_provider_sqoopy.engine.databases.loader import ROW_NUMBER, TargetTable, Write, Writer
+from airflow_provider_sqoopy.engine.databases.loader import (
+    ROW_NUMBER,
+    TargetTable,
+    Write,
+    Writer,
+    unique_keys,
+)
 from airflow_provider_sqoopy.engine.databases.postgres import catalog, statements
 from airflow_provider_sqoopy.engine.databases.postgres.load.columns import target_column
 from airflow_provider_sqoopy.engine.databases.postgres.load.writers import PostgresWriter, as_refusal
@@ -23,36 +30,55 @@ _CASCADES = """
 _IDENTITY = "pid || ' ' || extract(epoch FROM backend_start)"
 
 
+class _Relation(NamedTuple):
+    name: TableName
+    oid: str
+    attributes: list[catalog.Attribute]
+    kind: str
+    has_triggers: bool
+    has_policies_or_rules: bool
+
+
 class PostgresLoader(DriverLoader):
     session: PostgresSession
     gains_from_staging = True
 
-    def target(self, name: TableName) -> TargetTable:
-        name, oid = catalog.find(self.session, name)
-        indexes = sorted(catalog.indexes(self.session, oid), key=lambda index: not index.primary)
-        kind, has_triggers, _ = self.session.fetch(sql(_TRAITS, oid))[0]
+    def __init__(self, session: PostgresSession) -> None:
+        super().__init__(session)
+        self._found: dict[TableName, _Relation] = {}
+
+    def _relation(self, name: TableName) -> _Relation:
+        if name not in self._found:
+            spelled, oid = catalog.find(self.session, name)
+            traits = self.session.fetch(sql(_TRAITS, oid))[0]
+            relation = _Relation(spelled, oid, catalog.attributes(self.session, oid), *traits)
+            self._found[name] = self._found[spelled] = relation
+        return self._found[name]
+
+    def read_target(self, name: TableName) -> TargetTable:
+        relation = self._relation(name)
+        indexes = catalog.indexes(self.session, relation.oid)
         return TargetTable(
-            name=name,
-            columns=tuple(target_column(a, self.session) for a in catalog.attributes(self.session, oid)),
-            unique_keys=tuple(index.columns for index in indexes if index.unique),
+            name=relation.name,
+            columns=tuple(target_column(attribute, self.session) for attribute in relation.attributes),
+            unique_keys=unique_keys(indexes),
             indexed=frozenset(index.columns[0] for index in indexes),
-            no_rollback="is a foreign table" if kind == "f" else None,
-            has_triggers=has_triggers,
+            no_rollback="is a foreign table" if relation.kind == "f" else None,
+            has_triggers=relation.has_triggers,
         )
 
     def cascades(self, name: TableName) -> list[str]:
-        return [row[0] for row in self.session.fetch(sql(_CASCADES, catalog.find(self.session, name)[1]))]
+        return [row[0] for row in self.session.fetch(sql(_CASCADES, self._relation(name).oid))]
 
     def writer(self, write: Write) -> Writer:
-        oid = catalog.find(self.session, write.table)[1]
-        attributes = {attribute.name: attribute for attribute in catalog.attributes(self.session, oid)}
-        kind, _, has_policies_or_rules = self.session.fetch(sql(_TRAITS, oid))[0]
+        relation = self._relation(write.table)
+        attributes = {attribute.name: attribute for attribute in relation.attributes}
         return PostgresWriter(
             self.session,
             write,
             [attributes[column.name] for column in write.columns],
             self.matching_keys(write),
-            may_copy=kind in ("r", "p") and not has_policies_or_rules,
+            may_copy=relation.kind in ("r", "p") and not relation.has_policies_or_rules,
         )
 
     def execute(self, statement: Sql) -> int:
@@ -107,9 +133,12 @@ class PostgresLoader(DriverLoader):
 
     def delete(self, name: TableName, condition: Sql) -> int:
         # Two replaces at once would each miss the other's new rows, and both sets would stay.
-        oid = catalog.find(self.session, name)[1]
+        oid = self._relation(name).oid
         self.session.execute(sql("SELECT pg_advisory_xact_lock(hashtext('sqoopy'), {}::oid::int)", oid))
         return super().delete(name, condition)
+
+    def renew(self, savepoint: str) -> None:
+        self.session.execute(sql("RELEASE SAVEPOINT {}; SAVEPOINT {}", savepoint, savepoint))
 
     def check_deferred(self) -> None:
         self.execute(sql("SET CONSTRAINTS ALL IMMEDIATE"))

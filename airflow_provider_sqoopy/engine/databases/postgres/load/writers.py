@@ -1,6 +1,6 @@
 """Sending rows to PostgreSQL: by COPY, or as one array parameter for each column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -72,10 +72,23 @@ class PostgresWriter(Writer):
                 _refuse_rounding(cursor, attribute, values)
             if payload.lines is None:
                 return self._send_arrays(cursor, payload)
-            names = ", ".join(POSTGRES.quote(attribute.name) for attribute in self._attributes)
-            with cursor.copy(f"COPY {POSTGRES.table(self._write.table)} ({names}) FROM STDIN") as copy:
-                copy.write(payload.lines)
+            self._copy(cursor, [payload])
         return ()
+
+    def send_all(self, payloads: Iterable[Payload]) -> list[Sequence[int]]:
+        if not self._copies or any(self._may_round):
+            return super().send_all(payloads)
+        with self._cursor() as cursor:
+            return [()] * self._copy(cursor, payloads)
+
+    def _copy(self, cursor: Any, payloads: Iterable[Payload]) -> int:
+        """Returns how many payloads there were."""
+        names, count = ", ".join(POSTGRES.quote(attribute.name) for attribute in self._attributes), 0
+        with cursor.copy(f"COPY {POSTGRES.table(self._write.table)} ({names}) FROM STDIN") as copy:
+            for payload in payloads:
+                copy.write(payload.lines)
+                count += 1
+        return count
 
     def _send_arrays(self, cursor: Any, payload: Payload) -> Sequence[int]:
         write, source, (key, *other_keys) = self._write, self._source(), self._keys
