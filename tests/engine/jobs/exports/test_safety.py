@@ -16,6 +16,7 @@ from airflow_provider_sqoopy.engine.errors import (
     TransientError,
     UnknownOutcomeError,
 )
+from airflow_provider_sqoopy.engine.jobs.exports import sending
 from tests.services.process import wait_until
 
 ROWS = [(1,), (2,), (3,)]
@@ -253,7 +254,8 @@ def test_an_engine_without_transactions_needs_atomic_false(exporter):
     assert exporter.rows() == ROWS
 
 
-def test_atomic_false_commits_batch_by_batch_and_only_once(either_journal):
+def test_atomic_false_commits_batch_by_batch_and_only_once(either_journal, monkeypatch):
+    monkeypatch.setattr(sending, "joined", lambda pieces: (part for piece in pieces for part in piece.cut(2)))
     with either_journal.counting("Com_commit") as moved:
         either_journal(atomic=False, run="one")
     assert either_journal(atomic=False, run="one")["already_exported"]
