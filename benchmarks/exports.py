@@ -1,9 +1,11 @@
 """Exports beside the peers and the server's own limits."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache, partial
+
+import pyarrow.parquet as pq
 
 from airflow_provider_sqoopy.engine.databases.registry import loader_for
 from airflow_provider_sqoopy.engine.jobs.exports.feed import Feed
@@ -11,12 +13,18 @@ from airflow_provider_sqoopy.engine.jobs.exports.job import ExportJob
 from airflow_provider_sqoopy.engine.jobs.exports.planning import plan_export
 from airflow_provider_sqoopy.engine.jobs.exports.sending import target_write
 from airflow_provider_sqoopy.engine.jobs.options import build_job
-from benchmarks.bench import FailedRunError, Measure, seconds_of
+from benchmarks.bench import PROGRAMS, FailedRunError, Measure, seconds_of, show
+from benchmarks.delay import delayed
 from benchmarks.sqoop_peer import jdbc_driver
 from benchmarks.tables import SHAPES, orders
-from tests.helpers import new_run, run_import
+from tests.helpers import new_run, read_table, run_import
+from tests.services import mysql, postgres
+from tests.services.process import LOOPBACK
 
 BIG_PARTITION_ROWS = 15_558_677
+SMALL_FILES = 20_000
+DELAYS = (0, 1, 20)
+"""Milliseconds for a round trip."""
 UPSERTING = ("--update-key", "id", "--update-mode", "allowinsert")
 # Sqoop cannot read a line break in a value back, so its own input has a space for each.
 SQOOP_LAYOUT = ("--fields-terminated-by", "\\001")
@@ -32,6 +40,7 @@ class Exports:
         self._expected = cache(self._checksum)
         names = [row[0] for row in self.db.run(f"SHOW COLUMNS FROM {self.original}")]
         self.on_duplicate = "ON DUPLICATE KEY UPDATE " + ", ".join(f"t.{n} = VALUES({n})" for n in names)
+        self._outdated = ", ".join("0" if name == "qty" else name for name in names)
 
     def _checksum(self, table):
         return self.db.run(f"CHECKSUM TABLE {table}")[0][1]
@@ -44,7 +53,7 @@ class Exports:
             self.db.run(f"""DROP TABLE IF EXISTS t, stage;
                 CREATE TABLE t LIKE {original}; CREATE TABLE stage LIKE t""")
             if upsert:
-                self.db.run(f"INSERT INTO t SELECT * FROM {original} WHERE id % 2; UPDATE t SET qty = 0")
+                self.db.run(f"INSERT INTO t SELECT {self._outdated} FROM {original} WHERE id % 2")
             self.bench.settle()
             measure = load()
             if self._checksum("t") != self._expected(original):
@@ -58,10 +67,10 @@ class Exports:
             self.bench.sqoopy("export", "--table", "t", "--export-dir", self.files, *flags)
         )
 
-    def sqoopy_without_local_infile(self):
+    def sqoopy_without_local_infile(self, *flags):
         self.db.run("SET GLOBAL local_infile = 0")
         try:
-            return self.sqoopy()
+            return self.sqoopy(*flags)
         finally:
             self.db.run("SET GLOBAL local_infile = 1")
 
@@ -88,21 +97,44 @@ class Exports:
             lambda: bench.time(bench.sqoop("export", *arguments, properties=batches)), bool(flags), "one_line"
         )
 
-    def bare_load_data(self):
-        """LOAD DATA LOCAL of a file that is ready."""
+    def sqoopy_through(self, product, port, database, *flags):
+        accounts = {"mysql": mysql, "postgresql": postgres}[product]
+        url = f"jdbc:{product}://{LOOPBACK}:{port}/{database}"
+        connecting = ("--connect", url, "--username", accounts.USER, "--password", accounts.PASSWORD)
+        exporting = ("--table", "t", "--export-dir", self.files, *flags)
+        return self.bench.time([PROGRAMS / "sqoopy", "export", *connecting, *exporting])
+
+    def _load_data(self, into):
+        """A LOAD DATA LOCAL of a file that is ready. As binary, the server converts no text."""
         ready = self.files.with_name("ready.tsv")
         if not ready.exists():
-            self.db.run(f"SELECT * FROM {self.original} INTO OUTFILE '{ready}' CHARACTER SET utf8mb4")
-        statement = f"LOAD DATA LOCAL INFILE '{ready}' INTO TABLE t CHARACTER SET utf8mb4"
-        with self.db.connect(local_infile=True) as connection:
-            return Measure(seconds_of(lambda: connection.query(statement)))
+            self.db.run(f"SELECT * FROM {self.original} INTO OUTFILE '{ready}' CHARACTER SET binary")
+        return f"LOAD DATA LOCAL INFILE '{ready}' {into} CHARACTER SET binary"
 
-    def bare_inserts(self):
+    def _bare(self, *statements):
+        with self.db.connect(local_infile=True) as connection:
+            return Measure(seconds_of(lambda: list(map(connection.query, statements))))
+
+    def bare_load_data(self):
+        return self._bare(self._load_data("INTO TABLE t"))
+
+    def bare_replace(self):
+        return self._bare(self._load_data("REPLACE INTO TABLE t"))
+
+    def bare_temporary_table(self):
+        return self._bare(
+            "CREATE TEMPORARY TABLE sent ENGINE = MyISAM SELECT * FROM t LIMIT 0",
+            self._load_data("INTO TABLE sent"),
+            f"INSERT INTO t SELECT * FROM sent {self.on_duplicate}",
+        )
+
+    def bare_statements(self, mode="insert"):
         """The server's time for the INSERTs that sqoopy sends, without the time to build them."""
         run = new_run(self.db)
         with closing(run.database.connect()) as session:
             loader = loader_for(session)
-            job = build_job(ExportJob, {"table": "t", "export_dir": self.files, "local_infile": False})
+            options = {"table": "t", "export_dir": self.files, "mode": mode, "local_infile": False}
+            job = build_job(ExportJob, options)
             plan = plan_export(job, loader, run)
             target = loader.target(plan.table)
             write = target_write(plan, target)
@@ -115,15 +147,73 @@ class Exports:
             return Measure(seconds_of(lambda: [*map(writer.send, payloads), loader.commit()]))
 
 
+def _beside_the_server(exports, title, bare, ours, upsert=False):
+    contenders = {"Server alone": exports.checked(bare, upsert), "sqoopy": exports.checked(ours, upsert)}
+    exports.bench.compare(title, contenders)
+
+
 def beside_the_servers_limits(bench):
-    shape = SHAPES["orders"]
-    exports = Exports(bench, shape)
-    for way, bare, ours in (
-        ("LOAD DATA", exports.bare_load_data, exports.sqoopy),
-        ("INSERT", exports.bare_inserts, exports.sqoopy_without_local_infile),
-    ):
-        contenders = {"Server alone": exports.checked(bare), "sqoopy": exports.checked(ours)}
-        bench.compare(f"Insert of {bench.rows(shape):,} orders by {way}", contenders)
+    exports = Exports(bench, shape := SHAPES["orders"])
+    title = f"Insert of {bench.rows(shape):,} orders by LOAD DATA"
+    _beside_the_server(exports, title, exports.bare_load_data, exports.sqoopy)
+    exports = Exports(bench, shape := orders(300_000))
+    title = f"Insert of {bench.rows(shape):,} orders by INSERT"
+    _beside_the_server(exports, title, exports.bare_statements, exports.sqoopy_without_local_infile)
+
+
+def of_upserts(bench):
+    exports = Exports(bench, shape := orders(1_000_000))
+    ways = {
+        "LOAD DATA REPLACE": exports.bare_replace,
+        "Ready INSERT ... ON DUPLICATE KEY UPDATE": partial(exports.bare_statements, "upsert"),
+        "LOAD DATA into a temporary table, then that": exports.bare_temporary_table,
+    }
+    seconds = {way: exports.checked(bare, upsert=True)[0]().seconds for way, bare in ways.items()}
+    title = f"Upsert of {bench.rows(shape):,} orders"
+    show(f"{title}, by the server alone", ("", "Seconds"), [(way, f"{s:.2f}") for way, s in seconds.items()])
+    best = min(seconds, key=seconds.get)
+    _beside_the_server(
+        exports, f"{title}, beside {best}", ways[best], partial(exports.sqoopy, *UPSERTING), True
+    )
+
+
+def of_small_files(bench):
+    exports = Exports(bench, orders(SMALL_FILES))
+    rows, exports.files = read_table(exports.files), bench.empty("small")
+    for number in range(len(rows)):
+        pq.write_table(rows.slice(number, 1), exports.files / f"{number:06}_0")
+    bench.compare(
+        f"Insert of {len(rows):,} Parquet files of one order", {"sqoopy": exports.checked(exports.sqoopy)}
+    )
+
+
+def across_a_network(bench):
+    """Even the runs without a delay go through the relay, which takes CPU time too."""
+    exports = Exports(bench, shape := orders(300_000))
+
+    def compare(label, product, db, checked):
+        with ExitStack() as stack:
+            ports = {f"{delay} ms": stack.enter_context(delayed(db.server.port, delay)) for delay in DELAYS}
+            loads = {
+                name: partial(exports.sqoopy_through, product, port, db.name) for name, port in ports.items()
+            }
+            title = f"Insert of {bench.rows(shape):,} orders into {label}, by the time of a round trip"
+            bench.compare(title, {name: checked(load) for name, load in loads.items()})
+
+    compare("MariaDB", "mysql", bench.db, exports.checked)
+    with postgres.PostgresServer() as server:
+        db = server.new_database()
+        columns = shape.columns.replace("DOUBLE", "float8").replace("DATETIME", "timestamp")
+        totals = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(CHAR_LENGTH(note)) FROM {}"
+
+        def checked(load):
+            db.run(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})")
+            measure = load()
+            if db.run(totals.format("t")) != bench.db.run(totals.format(exports.original)):
+                raise FailedRunError("The table differs from the original.")
+            return measure
+
+        compare("PostgreSQL", "postgresql", db, lambda load: [partial(checked, load)])
 
 
 def beside_peers(bench):
