@@ -7,6 +7,8 @@ from typing import BinaryIO, Protocol
 
 import pyarrow as pa
 
+from airflow_provider_sqoopy.engine.errors import BadValueError
+from airflow_provider_sqoopy.engine.formats.buffers import Mask
 from airflow_provider_sqoopy.engine.formats.options import OutputFormat, Text
 from airflow_provider_sqoopy.engine.storage.base import Location
 
@@ -14,6 +16,12 @@ from airflow_provider_sqoopy.engine.storage.base import Location
 class BatchWriter(Protocol):
     def write(self, batch: pa.RecordBatch) -> None:
         """Add rows, or raise `BadValueError` for a value of this batch that the file cannot keep."""
+
+
+def refuse_values(wrong: Mask, column: str, problem: str, remedy: str) -> None:
+    """Raise for the first of the values that a file cannot keep, if there are any."""
+    if wrong.any():
+        raise BadValueError(column, int(wrong.argmax()), problem, remedy)
 
 
 class FileFormat(ABC):

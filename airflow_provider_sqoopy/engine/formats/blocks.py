@@ -11,7 +11,7 @@ from airflow_provider_sqoopy.engine.formats.limits import MAX_BYTES, check_block
 
 LENGTH = struct.Struct(">I")
 
-_HADOOP_BLOCK = 128 * 1024  # Hadoop's decompressors hold 256 KiB.
+HADOOP_BLOCK = 128 * 1024  # Hadoop's decompressors hold 256 KiB.
 
 
 def varint(number: int) -> bytes:
@@ -73,8 +73,8 @@ class HadoopCompressor:
 
     def compress(self, data: memoryview, /) -> bytes:
         parts = []
-        for start in range(0, len(data), _HADOOP_BLOCK):
-            block = bytes(data[start : start + _HADOOP_BLOCK])
+        for start in range(0, len(data), HADOOP_BLOCK):
+            block = bytes(data[start : start + HADOOP_BLOCK])
             packed = self._pack(block)
             parts += [LENGTH.pack(len(block)), LENGTH.pack(len(packed)), packed]
         return b"".join(parts)

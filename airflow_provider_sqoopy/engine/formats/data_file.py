@@ -15,7 +15,7 @@ class DataFile:
     modified: float
     format: FormatName
     compression: str | None = None
-    """Of a text file; the other formats declare their own."""
+    """The codec of a text file. The other formats declare their own."""
     partition: tuple[tuple[str, str | None], ...] = ()
     """From the key=value folders between the listed directory and the file, outermost first."""
     recorded: Text | None = None

@@ -1,13 +1,13 @@
 """How large and how deep a file's parts may be. docs/export.md lists these limits."""
 
 MAX_BYTES = 256 << 20
-"""Of a row, and of a block once it is decompressed."""
+"""The most bytes of a row, and of a block once it is decompressed."""
 MAX_IMPORTED_BYTES = 1280 << 20
 """The same in a file that an import wrote, where a row may be as large as MySQL's largest packet."""
 MAX_FIELDS = 16_384
 MAX_DEPTH = 100
 MAX_ITEMS = 5_000_000
-"""In the lists and maps of one row."""
+"""The most items in the lists and maps of one row."""
 
 
 class LimitError(Exception):

@@ -5,12 +5,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
-from airflow_provider_sqoopy.engine.formats.blocks import LENGTH, read_exactly, unlzo
+from airflow_provider_sqoopy.engine.formats.blocks import HADOOP_BLOCK, LENGTH, read_exactly, unlzo
 from airflow_provider_sqoopy.engine.formats.limits import check_block
 
 MAGIC = b"\x89LZO\0\r\n\x1a\n"
 
-_BLOCK = 128 * 1024  # Hadoop's decompressor holds 256 KiB.
 _HAS_LEVEL_SINCE = 0x0940
 _LZO1X_METHODS = (1, 2, 3)
 _ADLER_OF_DATA, _ADLER_OF_PACKED, _CRC_OF_DATA, _CRC_OF_PACKED = 0x1, 0x2, 0x100, 0x200
@@ -28,8 +27,8 @@ class LzopCompressor:
 
     def compress(self, data: memoryview, /) -> bytes:
         parts, self._start = [self._start], b""
-        for start in range(0, len(data), _BLOCK):
-            block = bytes(data[start : start + _BLOCK])
+        for start in range(0, len(data), HADOOP_BLOCK):
+            block = bytes(data[start : start + HADOOP_BLOCK])
             stored = min(block, self._pack(block), key=len)
             parts += [struct.pack(">III", len(block), len(stored), zlib.adler32(block)), stored]
         return b"".join(parts)

@@ -42,7 +42,7 @@ def _written_zone(options: OutputFormat) -> str | None:
     return hive.timezone if hive.engine.shifts_timestamps(options.name) else "UTC"
 
 
-def refuse(options: OutputFormat, name: str, array: pa.Array, bad: Mask, why: str) -> None:
+def refuse_moments(options: OutputFormat, name: str, array: pa.Array, bad: Mask, why: str) -> None:
     if bad.any():
         row, option = int(bad.argmax()), "map_column_hive" if options.for_hive else "map_column"
         remedy = f"Keep it as text with {option}={{{name!r}: 'string'}}, or use another file_format"
@@ -56,11 +56,13 @@ def _stored(name: str, array: pa.Array, options: OutputFormat) -> pa.Array:
     if engine.is_julian(options.name) and int(given.min(initial=0)) < FIRST_GREGORIAN_DAY * per_day:
         days, clock = np.divmod(given.astype(np.int64), per_day)
         days, skipped = to_hybrid_calendar(days)
-        refuse(options, name, array, skipped, f"the calendar of {engine} goes from 1582-10-04 to 1582-10-15")
+        refuse_moments(
+            options, name, array, skipped, f"the calendar of {engine} goes from 1582-10-04 to 1582-10-15"
+        )
         numbers = days * per_day + clock
     if is_timestamp and (zone := _written_zone(options)) not in (None, "UTC"):
         seconds, fractions = np.divmod(numbers, MICROS)
         seconds, skipped = instants_of(seconds, find_zone(zone), old_java=not engine.is_spark)
-        refuse(options, name, array, skipped & ~null_mask(array), f"the clocks of {zone} skip it")
+        refuse_moments(options, name, array, skipped & ~null_mask(array), f"the clocks of {zone} skip it")
         numbers = seconds * MICROS + fractions
     return array if numbers is given else pa.array(numbers, kind, mask=null_mask(array)).view(array.type)

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -69,8 +69,7 @@ def sqlite_database(path: str) -> DriverDatabase:
             raise OptionError(f"There is no SQLite database at {path}. Check the connection's host.")
         return sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
 
-    opener: Callable[[], Any] = open_file
-    return DriverDatabase(SqliteSession, opener, f"sqlite://{os.path.abspath(path)}", SqliteDialect())
+    return DriverDatabase(SqliteSession, open_file, f"sqlite://{os.path.abspath(path)}", SqliteDialect())
 
 
 def from_connection(connection: Any, reader: str) -> DriverDatabase:
@@ -116,10 +115,10 @@ class SqliteSession(DriverSession):
         # Only the row id, which has no index of its own, is a primary key that cannot be NULL.
         row_id = () if any(index.primary for index in indexes) else tuple(row[0] for row in rows if row[3])
         indexes += [Index(name="rowid", columns=row_id, unique=True, primary=True)] if row_id else []
-        columns_ = tuple(
+        described = tuple(
             replace(_column(row[0], row[1]), nullable=not row[2] and row[0] not in row_id) for row in rows
         )
-        return TableSchema(name=name, columns=columns_, indexes=tuple(indexes))
+        return TableSchema(name=name, columns=described, indexes=tuple(indexes))
 
     def pragma(self, what: str, pragma: str, subject: str, schema: str | None) -> list[tuple[Any, ...]]:
         arguments = (Value.of(subject), Value.of(schema or "main"))
@@ -141,10 +140,10 @@ class SqliteSession(DriverSession):
 
 def _column(name: str, declared: str) -> Column:
     declared = declared.lower()
-    if (match := _DECIMAL.fullmatch(declared)) and max(int(match[2] or 0), 1) <= int(
-        match[1]
-    ) <= MAX_DECIMAL_DIGITS:
-        kind = f"decimal({int(match[1])},{int(match[2] or 0)})"
+    match = _DECIMAL.fullmatch(declared)
+    digits, scale = (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+    if max(scale, 1) <= digits <= MAX_DECIMAL_DIGITS:
+        kind = f"decimal({digits},{scale})"
         return Column(name=name, type=kind, declared="decimal", loose=True)
     kinds = (kind for pattern, kind in _TYPES.items() if re.search(pattern, declared))
     kind, family = next(kinds, ("string", UNKNOWN_TYPE))

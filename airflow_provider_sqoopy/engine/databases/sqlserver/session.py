@@ -43,7 +43,7 @@ class SqlServerSession(ProbingSession):
         self.execute(sql(_SETUP))
 
     def settle(self) -> None:
-        """Autocommit does."""
+        """The connection is in autocommit, so there is nothing to commit."""
 
     def bound(self, value: Value) -> Any:
         return _as_literal(value.python) if value.kind == "datetime" else super().bound(value)

@@ -7,11 +7,11 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine.errors import BadValueError, OptionError
+from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.formats.avro.block_writer import BlockWriter
 from airflow_provider_sqoopy.engine.formats.avro.records import encode_blocks
-from airflow_provider_sqoopy.engine.formats.base import BatchWriter, FileFormat
-from airflow_provider_sqoopy.engine.formats.buffers import Mask, as_numbers, null_mask
+from airflow_provider_sqoopy.engine.formats.base import BatchWriter, FileFormat, refuse_values
+from airflow_provider_sqoopy.engine.formats.buffers import as_numbers, null_mask
 from airflow_provider_sqoopy.engine.formats.large_objects import LargeObjectWriter, is_large_object
 from airflow_provider_sqoopy.engine.formats.moments import as_stored, engine_marks
 from airflow_provider_sqoopy.engine.formats.options import OutputFormat
@@ -37,11 +37,12 @@ _TYPES: dict[pa.DataType, Any] = {
 class AvroFormat(FileFormat):
     def __init__(self, options: OutputFormat) -> None:
         super().__init__(options)
-        self._codec = _CODECS.get((options.compression or "snappy").lower())
-        if self._codec is None:
+        name = (options.compression or "snappy").lower()
+        if name not in _CODECS:
             raise OptionError(
                 f"Avro cannot be compressed with {options.compression!r}. Use one of {', '.join(_CODECS)}."
             )
+        self._codec = _CODECS[name]
 
     @property
     def suffix(self) -> str:
@@ -56,7 +57,7 @@ class AvroFormat(FileFormat):
         limit, for_hive = self.options.inline_lob_limit, self.options.for_hive
         with ExitStack() as stack:
             side = None if limit is None or for_hive else LargeObjectWriter(folder, stack, limit)
-            yield _AvroWriter(sink, schema, str(self._codec), self.options, side)
+            yield _AvroWriter(sink, schema, self._codec, self.options, side)
 
 
 class _AvroWriter:
@@ -119,7 +120,8 @@ class _AvroWriter:
         if is_date or not self._in_millis:
             return array.view(kind)
         numbers = as_numbers(array, kind)
-        _refuse(numbers % 1000 != 0, field, "Hive's Avro timestamps end at milliseconds")
+        remedy = "Import it as a string with map_column, or use another file_format"
+        refuse_values(numbers % 1000 != 0, field.name, "Hive's Avro timestamps end at milliseconds", remedy)
         return pa.array(numbers // 1000, mask=null_mask(array))
 
 
@@ -132,12 +134,6 @@ def _marks(options: OutputFormat) -> dict[str, str]:
         "writer.proleptic": str(not engine.is_julian("avro")).lower(),
         "writer.zone.conversion.legacy": str(not engine.is_spark and engine.hive < 3).lower(),
     }
-
-
-def _refuse(wrong: Mask, field: pa.Field, problem: str) -> None:
-    if wrong.any():
-        remedy = "Import it as a string with map_column, or use another file_format"
-        raise BadValueError(field.name, int(wrong.argmax()), problem, remedy)
 
 
 def _avro_names(names: list[str]) -> list[str]:

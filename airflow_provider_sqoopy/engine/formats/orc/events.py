@@ -14,7 +14,7 @@ _ROW = ACID_COLUMNS.index("row")
 
 
 class EventDecoder(OrcDecoder):
-    """It reads every row, deleted or not."""
+    """Reads every row of such a file, deleted or not."""
 
     @property
     def row_count(self) -> int:

@@ -19,10 +19,10 @@ from airflow_provider_sqoopy.engine.formats.limits import (
 from airflow_provider_sqoopy.engine.types import MAX_DECIMAL128_DIGITS
 
 # Field numbers of orc_proto.proto.
-_STRIPES, _TYPES, _STATISTICS, _WRITER, _CALENDAR = 3, 4, 7, 9, 11
-_VALUE_COUNT = 1
-_TOTAL_LENGTHS = {4: 3, 8: 1}  # The sum within a column's string statistics, and within its binary ones.
-_PROLEPTIC = 2
+STRIPES, _TYPES, STATISTICS, WRITER, CALENDAR = 3, 4, 7, 9, 11
+VALUE_COUNT = 1
+TOTAL_LENGTHS = {4: 3, 8: 1}  # The sum within a column's string statistics, and within its binary ones.
+PROLEPTIC = 2
 _FIXED_SIZES = {1: 8, 5: 4}
 _NONE, _ZLIB, _SNAPPY, _LZO, _LZ4, _ZSTD = range(6)
 _LIST, _MAP, _STRUCT, _UNION, _DECIMAL, _LAST_KIND = 10, 11, 12, 13, 14, 20
@@ -39,11 +39,11 @@ class OrcFooter:
     @property
     def is_julian(self) -> bool | None:
         """Whether it says that old dates count in the Julian calendar. None if it names no calendar."""
-        return _PROLEPTIC not in calendars if any(calendars := self.fields[_CALENDAR]) else None
+        return PROLEPTIC not in calendars if any(calendars := self.fields[CALENDAR]) else None
 
     @property
     def names_writer(self) -> bool:
-        return bool(self.fields[_WRITER])
+        return bool(self.fields[WRITER])
 
     def memory_size(self, columns: list[int]) -> int:
         """About how many bytes the top-level columns at these positions take once decoded."""
@@ -51,7 +51,7 @@ class OrcFooter:
         for index, field in enumerate(self._orc.schema):
             end = first + _count_columns(field.type)
             if index in columns:
-                size += 8 * self._orc.nrows + sum(map(_decoded_size, self.fields[_STATISTICS][first:end]))
+                size += 8 * self._orc.nrows + sum(map(_decoded_size, self.fields[STATISTICS][first:end]))
             first = end
         return size
 
@@ -59,14 +59,12 @@ class OrcFooter:
     def has_only_ordinary_times(self) -> bool:
         """Whether its statistics show that every timestamp fits in 64 bits of nanoseconds."""
         kinds = (_last(parse_message(kind), 1) for kind in self.fields[_TYPES])
-        listed = zip_longest(
-            kinds, map(parse_message, self.fields[_STATISTICS]), fillvalue=parse_message(b"")
-        )
+        listed = zip_longest(kinds, map(parse_message, self.fields[STATISTICS]), fillvalue=parse_message(b""))
         for statistics in (found for kind, found in listed if kind in _TIMESTAMPS):
             times = [parse_message(part) for part in statistics[_TIME_STATISTICS]]
             ends = [_last(part, end) // 2 for part in times for end in (1, 2, 3, 4) if part[end]]
             if (
-                max(ends, default=0 if statistics[_VALUE_COUNT] == [0] else _ORDINARY_MILLIS)
+                max(ends, default=0 if statistics[VALUE_COUNT] == [0] else _ORDINARY_MILLIS)
                 >= _ORDINARY_MILLIS
             ):
                 return False
@@ -88,7 +86,7 @@ class CheckedFooter:
         _check_types([parse_message(kind) for kind in self.fields[_TYPES]])
 
     def check_stripes(self, size: int) -> None:
-        for stripe in map(parse_message, self.fields[_STRIPES]):
+        for stripe in map(parse_message, self.fields[STRIPES]):
             if sum(_last(stripe, number) for number in (1, 2, 3, 4)) > size:  # Its offset and its parts.
                 raise EOFError("a stripe ends after the file")
 
@@ -162,11 +160,11 @@ def _decoded_size(statistics: bytes) -> int:
     fields = parse_message(statistics)
     sums = (
         total
-        for kind, number in _TOTAL_LENGTHS.items()
+        for kind, number in TOTAL_LENGTHS.items()
         for part in fields[kind]
         for total in [_last(parse_message(part), number)]
     )
-    return int(_last(fields, _VALUE_COUNT) + sum(sums) // 2)  # Sums are zigzag numbers.
+    return int(_last(fields, VALUE_COUNT) + sum(sums) // 2)  # Sums are zigzag numbers.
 
 
 def _count_columns(kind: pa.DataType) -> int:

@@ -13,7 +13,7 @@ from pyarrow import orc
 from airflow_provider_sqoopy.engine.formats.base import BatchWriter
 from airflow_provider_sqoopy.engine.formats.buffers import as_numbers
 from airflow_provider_sqoopy.engine.formats.columnar import ColumnarFormat
-from airflow_provider_sqoopy.engine.formats.moments import MICROS, as_stored, refuse
+from airflow_provider_sqoopy.engine.formats.moments import MICROS, as_stored, refuse_moments
 from airflow_provider_sqoopy.engine.formats.orc.tail import MAGIC, Part, Tail
 from airflow_provider_sqoopy.engine.storage.base import Location
 
@@ -102,10 +102,10 @@ class _Writer:
         seconds, fractions = np.divmod(as_numbers(array, pa.int64()), MICROS)
         early, options = (seconds < 0) & (fractions > 0), self._options
         why = "it has no way to write the last second of 1969 with a fraction"
-        refuse(options, name, array, (seconds == -1) & (fractions >= 1000), why)
+        refuse_moments(options, name, array, (seconds == -1) & (fractions >= 1000), why)
         if options.for_hive and options.hive.engine.misreads_small_fractions:
             why = f"before 1970, {options.hive.engine} misreads a fraction below a millisecond"
-            refuse(options, name, array, early & (fractions < 1000), why)
+            refuse_moments(options, name, array, early & (fractions < 1000), why)
         return bool(early.any())
 
     def _start_part(self) -> None:

@@ -8,7 +8,17 @@ from pyarrow.orc import ORCFile
 
 from airflow_provider_sqoopy.engine.formats.blocks import varint
 from airflow_provider_sqoopy.engine.formats.limits import MAX_IMPORTED_BYTES
-from airflow_provider_sqoopy.engine.formats.orc.footer import CheckedFooter, parse_message
+from airflow_provider_sqoopy.engine.formats.orc.footer import (
+    CALENDAR,
+    PROLEPTIC,
+    STATISTICS,
+    STRIPES,
+    TOTAL_LENGTHS,
+    VALUE_COUNT,
+    WRITER,
+    CheckedFooter,
+    parse_message,
+)
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -17,11 +27,11 @@ MAGIC = b"ORC"
 
 # Field numbers of orc_proto.proto: of the postscript, the footer, a stripe and a column's statistics.
 _FOOTER_LENGTH, _METADATA_LENGTH, _WRITER_VERSION = 1, 5, 6
-_CONTENT_LENGTH, _STRIPES, _ROWS, _STATISTICS, _INDEX_STRIDE, _WRITER, _CALENDAR = 2, 3, 6, 7, 8, 9, 11
+_CONTENT_LENGTH, _ROWS, _INDEX_STRIDE = 2, 6, 8
 _OFFSET = 1
-_VALUES, _HAS_NULL, _TOTAL_LENGTHS = 1, 10, {4: 3, 8: 1}
+_HAS_NULL = 10
 _JAVA, _HIVE_13083 = 0, 4
-_JULIAN, _PROLEPTIC = 1, 2
+_JULIAN = 1
 
 
 class Part(io.RawIOBase):
@@ -32,7 +42,7 @@ class Part(io.RawIOBase):
         self._position = 0
         self._held: bytearray | None = None
         self.size = 0
-        """Of the stripes that were passed on."""
+        """How many bytes of stripes were passed on."""
 
     def writable(self) -> bool:
         return True
@@ -66,20 +76,19 @@ class Part(io.RawIOBase):
 
 class Tail:
     def __init__(self, data: bytes) -> None:
-        self.file = io.BytesIO(MAGIC + data)
-        """It reads as a file whose stripes are missing."""
-        self._orc = ORCFile(self.file)
-        self._footer = CheckedFooter(self.file, MAX_IMPORTED_BYTES).fields
+        file = io.BytesIO(MAGIC + data)  # It reads as a file whose stripes are missing.
+        self._orc = ORCFile(file)
+        self._footer = CheckedFooter(file, MAX_IMPORTED_BYTES).fields
         self._postscript = parse_message(data[-1 - data[-1] : -1])
         self._metadata = data[: sum(self._postscript[_METADATA_LENGTH])]
         self._data: bytes | None = data
 
     def mark_calendar(self, is_julian: bool) -> None:
-        self._footer[_CALENDAR], self._data = [_JULIAN if is_julian else _PROLEPTIC], None
+        self._footer[CALENDAR], self._data = [_JULIAN if is_julian else PROLEPTIC], None
 
     def pass_for_hive_2(self) -> None:
         """Hive 2.1 knows no later version, and newer readers take this one only from Java's writer."""
-        self._footer[_WRITER], self._postscript[_WRITER_VERSION], self._data = [_JAVA], [_HIVE_13083], None
+        self._footer[WRITER], self._postscript[_WRITER_VERSION], self._data = [_JAVA], [_HIVE_13083], None
 
     def hide_indexes(self) -> None:
         """Readers then skip no stripe and no group of rows."""
@@ -87,12 +96,12 @@ class Tail:
 
     def extend(self, later: "Tail", distance: int, length: int) -> None:
         """Add another file's stripes, which lie `distance` bytes further on than they did in it."""
-        for stripe in map(parse_message, later._footer[_STRIPES]):
-            self._footer[_STRIPES].append(_encode({**stripe, _OFFSET: [stripe[_OFFSET][0] + distance]}))
+        for stripe in map(parse_message, later._footer[STRIPES]):
+            self._footer[STRIPES].append(_encode({**stripe, _OFFSET: [stripe[_OFFSET][0] + distance]}))
         self._footer[_ROWS] = [sum(self._footer[_ROWS] + later._footer[_ROWS])]
         self._footer[_CONTENT_LENGTH] = [sum(self._footer[_CONTENT_LENGTH]) + length]
-        pairs = zip(self._footer[_STATISTICS], later._footer[_STATISTICS], strict=True)
-        self._footer[_STATISTICS] = [_counts(list(map(parse_message, pair))) for pair in pairs]
+        pairs = zip(self._footer[STATISTICS], later._footer[STATISTICS], strict=True)
+        self._footer[STATISTICS] = [_counts(list(map(parse_message, pair))) for pair in pairs]
         self._metadata, self._data = self._metadata + later._metadata, None
 
     def __bytes__(self) -> bytes:
@@ -111,18 +120,18 @@ class Tail:
 def _counts(columns: Sequence[Mapping[int, list[Any]]]) -> bytes:
     """The statistics of both parts, without least and greatest values. The stripes keep theirs."""
     merged: dict[int, list[Any]] = {
-        _VALUES: [sum(count for column in columns for count in column[_VALUES])],
+        VALUE_COUNT: [sum(count for column in columns for count in column[VALUE_COUNT])],
         _HAS_NULL: [int(any(flag for column in columns for flag in column[_HAS_NULL]))],
     }
     lengths = [
         length
         for column in columns
-        for kind, total in _TOTAL_LENGTHS.items()
+        for kind, total in TOTAL_LENGTHS.items()
         for part in column[kind]
         for length in parse_message(part)[total]
     ]
     # The first part has the column's real type. A later one may hold its strings as bytes.
-    for kind, total in _TOTAL_LENGTHS.items():
+    for kind, total in TOTAL_LENGTHS.items():
         if columns[0][kind]:
             merged[kind] = [_encode({total: [sum(lengths)]})]
     return _encode(merged)

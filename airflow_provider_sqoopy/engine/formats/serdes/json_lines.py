@@ -11,7 +11,7 @@ from airflow_provider_sqoopy.engine.formats.text.hive_values import DeclaredType
 
 
 class _Number(str):
-    """It keeps its digits."""
+    """A number as it was written, with all its digits."""
 
 
 class JsonLines:

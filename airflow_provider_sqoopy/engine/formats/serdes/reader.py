@@ -10,22 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_sqoopy.engine.errors import DataError
 from airflow_provider_sqoopy.engine.formats.clocks import find_zone
 from airflow_provider_sqoopy.engine.formats.compression import decompressed
 from airflow_provider_sqoopy.engine.formats.data_file import BadRow, DeclaredColumn
 from airflow_provider_sqoopy.engine.formats.declared import kind_of, rounded
 from airflow_provider_sqoopy.engine.formats.decoder import FileDecoder, FileRows, positional_names
 from airflow_provider_sqoopy.engine.formats.engines import LineSerDe
+from airflow_provider_sqoopy.engine.formats.limits import check_bytes
 from airflow_provider_sqoopy.engine.formats.options import Text
 from airflow_provider_sqoopy.engine.formats.serdes.csv_lines import LineError, OpenCsv, SparkCsv
 from airflow_provider_sqoopy.engine.formats.serdes.json_lines import JsonLines
 from airflow_provider_sqoopy.engine.formats.text.binary import from_base64
 from airflow_provider_sqoopy.engine.formats.text.hive_values import declared_values, parsed
 
-BLOCK_BYTES = 1 << 20
-MAX_LINE_BYTES = 256 << 20
-
+_BLOCK_BYTES = 1 << 20
 _REMEDY = "Correct the line"
 _OFFSET = r"(:\d\d(?:\.\d+)?)(?:Z|[+-]\d\d(?::?\d\d){0,2})$"
 
@@ -72,12 +70,11 @@ class LineDecoder(FileDecoder):
     def _blocks(self, text: Text) -> Iterator[list[bytes]]:
         stream = decompressed(self.open(), self.file.compression)
         read = pa.transcoding_input_stream(stream, text.encoding, "utf-8").read
-        content = read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-        while more := read(BLOCK_BYTES if b"\n" in content else max(BLOCK_BYTES, len(content))):
+        content = read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+        while more := read(_BLOCK_BYTES if b"\n" in content else max(_BLOCK_BYTES, len(content))):
             # A carriage return at the very end may be half of a line's end.
             end = max(content.rfind(b"\n"), content.rfind(b"\r", 0, -1)) + 1
-            if len(content) - end > MAX_LINE_BYTES:
-                raise DataError(f"{self.file.url} has a line of over 256 MiB. Check that it is its table's.")
+            check_bytes("a row", len(content) - end, self.byte_limit)
             yield content[:end].splitlines()
             content = content[end:]
             content += more

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_sqoopy.engine.errors import BadValueError
+from airflow_provider_sqoopy.engine.formats.base import refuse_values
 from airflow_provider_sqoopy.engine.formats.buffers import (
-    Mask,
     as_mask,
     concatenate,
     holds_any,
@@ -47,7 +46,7 @@ class LineWriter:
         for name, array in zip(self._names, arrays, strict=True):
             if pa.types.is_floating(array.type):
                 wrong = as_mask(pc.invert(pc.is_finite(array)))
-                _refuse(wrong, name, "JSON has no NaN or infinity", "Change it in a query")
+                refuse_values(wrong, name, "JSON has no NaN or infinity", "Change it in a query")
             key = ("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":"
             parts += [key, scalars_to_json(array).fill_null("null").cast(pa.large_string())]
         return [*parts, "}"]
@@ -60,19 +59,16 @@ class LineWriter:
             name, nulls = self._names[index], null_mask(array)
             if serde.null is None:
                 remedy = "Choose the text to stand for it with Text(null_string=), or COALESCE it in a query"
-                _refuse(nulls & follows, name, "OpenCSVSerde has no NULL before another value", remedy)
+                refuse_values(nulls & follows, name, "OpenCSVSerde has no NULL before another value", remedy)
             else:
                 array = pc.if_else(pa.array(nulls & follows), serde.null, array)
             remedy = f"Use another format, or {self._text.spell('hive_drop_import_delims')} to remove it"
-            _refuse(holds_any(array, "\r\n"), name, "OpenCSVSerde has no escape for a line break", remedy)
+            refuse_values(
+                holds_any(array, "\r\n"), name, "OpenCSVSerde has no escape for a line break", remedy
+            )
             follows |= ~nulls
             for character in (serde.escape, serde.quote):
                 array = pc.replace_substring(array, character, serde.escape + character)
             opening = (serde.separator if index else "") + serde.quote
             parts.append(concatenate(opening, array.cast(pa.large_string()), serde.quote).fill_null(""))
         return parts[::-1]
-
-
-def _refuse(wrong: Mask, name: str, problem: str, remedy: str) -> None:
-    if wrong.any():
-        raise BadValueError(name, int(wrong.argmax()), problem, remedy)

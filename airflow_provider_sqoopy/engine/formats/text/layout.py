@@ -73,12 +73,12 @@ def _for_command_line(name: str, given: Text, recorded: Text | None) -> ChosenLa
 
 
 @dataclass(frozen=True)
-class _Record(serial.Versioned):
+class _LayoutFile(serial.Versioned):
     text: Text
 
 
 def dump_layout(text: Text) -> bytes:
-    return serial.dumps(_Record(_VERSION, text)) + b"\n"
+    return serial.dumps(_LayoutFile(_VERSION, text)) + b"\n"
 
 
 def load_layout(file: Location) -> Text:
@@ -89,6 +89,6 @@ def parse_layout(data: bytes, file: Location) -> Text:
     try:
         if serial.loads(serial.Versioned, data).version > _VERSION:
             raise DataError(f"{file} was written by a newer sqoopy. Upgrade this one.")
-        return serial.loads(_Record, data).text
+        return serial.loads(_LayoutFile, data).text
     except msgspec.DecodeError as error:
         raise DataError(f"{file} is damaged ({error}). Delete it and pass the layout as a Text.") from error

@@ -36,7 +36,8 @@ LONG_ROW_BYTES = 64 * 1024
 _BAD_ROWS = 4096
 _MOST_TITLE_ROWS = 20
 _SEPARATOR_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([,;|\t])"?[\r\n]')
-_LIKELY_DELIMITERS = "\x01\t,|;: "
+_USUAL_DELIMITERS = "\x01\t,|;"
+_LIKELY_DELIMITERS = _USUAL_DELIMITERS + ": "
 
 
 def field_to_binary(array: pa.Array, column: str, text: Text, folder: Location) -> pa.Array:
@@ -150,7 +151,7 @@ class TextDecoder(FileDecoder):
     def _title_rows(self, block: TextBlock | LongRow, filled: Positions) -> int:
         """How many rows above the header hold a single cell. Had one been the header, no name would match."""
         lines = [block.raw(row) for row in filled[:2].tolist()]
-        others = _LIKELY_DELIMITERS[:5].replace(self._layout.text.fields_terminated_by, "").encode()
+        others = _USUAL_DELIMITERS.replace(self._layout.text.fields_terminated_by, "").encode()
         if self._layout.imported or any(0 < lines[0].count(d) == lines[-1].count(d) for d in others):
             return 0  # With the wrong delimiter, a header is one cell too.
         for above, row in enumerate(filled[:_MOST_TITLE_ROWS].tolist()):
@@ -166,7 +167,7 @@ class TextDecoder(FileDecoder):
             raise DataError(f"{self.file.url}: the header is not UTF-8. {self._encoding_remedy}.") from None
         if self._layout.imported:
             return _Fields(names, range(count), count)
-        others = _LIKELY_DELIMITERS[:5].replace(self._layout.text.fields_terminated_by, "")
+        others = _USUAL_DELIMITERS.replace(self._layout.text.fields_terminated_by, "")
         if count == 1 and (delimiter := next((item for item in others if item in names[0]), None)):
             raise DataError(f"{self.file.url}: the header has one field. {self._suggest(delimiter)}.")
         firsts = block.first_fields[below[block.field_counts[below] == count]]
@@ -332,7 +333,7 @@ class TextDecoder(FileDecoder):
                 if (
                     lines[row] <= _MOST_TITLE_ROWS
                     and count < expected
-                    and _next_is_whole(block, row, expected)
+                    and _precedes_whole_rows(block, row, expected)
                 ):
                     remedy += (
                         f". If it is a title, set {self._option('skip_lines')} to the lines before the data"
@@ -379,7 +380,7 @@ def _ends_lines_in_returns(start: bytes) -> bool:
     return b"\n" not in start and b"\r" in start.removesuffix(b"\r")
 
 
-def _next_is_whole(block: TextBlock | LongRow, row: int, expected: int) -> bool:
+def _precedes_whole_rows(block: TextBlock | LongRow, row: int, expected: int) -> bool:
     """Whether the row comes before the first that has the expected fields."""
     whole = block.field_counts == expected
     return bool(whole.any() and not whole[:row].any())

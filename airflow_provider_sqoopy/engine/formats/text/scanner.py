@@ -132,7 +132,7 @@ class TextBlock:
         return empty
 
     def last_field_start(self) -> int:
-        """In the first row."""
+        """Where the last field of the first row starts."""
         return int(self._starts[self.field_counts[0] - 1])
 
     def is_inside_quotes(self, position: int) -> bool:

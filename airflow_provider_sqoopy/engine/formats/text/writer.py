@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_sqoopy.engine.errors import BadValueError
+from airflow_provider_sqoopy.engine.formats.base import refuse_values
 from airflow_provider_sqoopy.engine.formats.buffers import (
     Bytes,
     Mask,
@@ -28,7 +28,7 @@ from airflow_provider_sqoopy.engine.formats.options import Text
 from airflow_provider_sqoopy.engine.formats.text.binary import to_base64, to_hex
 from airflow_provider_sqoopy.engine.formats.text.java_spelling import spell
 
-MAX_LINE_BYTES = 1024**3
+_LONGEST_LINE = 1024**3
 BYTE_ORDER_MARK = "\ufeff"
 
 _NUMBER_AND_DATE_PUNCTUATION = frozenset("+-.: ")
@@ -85,9 +85,9 @@ class TextWriter:
 
     def _write_lines(self, columns: list[pa.Array]) -> None:
         data, offsets = _lines(columns, self._text.fields_terminated_by, self._text.lines_terminated_by)
-        if len(data) > MAX_LINE_BYTES:
+        if len(data) > _LONGEST_LINE:
             widest = max(range(len(columns)), key=lambda index: columns[index].nbytes)
-            too_long = np.diff(offsets) > MAX_LINE_BYTES
+            too_long = np.diff(offsets) > _LONGEST_LINE
             self._refuse(too_long, widest, "makes a line of over 1 GiB", "Use Parquet or ORC")
         self._sink.write(self._compressor.compress(data.data))
 
@@ -178,13 +178,13 @@ class TextWriter:
         return found
 
     def _refuse_null_lookalikes(self, values: pa.Array, index: int) -> None:
-        text, as_text = self._text, holds_text(self._schema.field(index))
+        text, is_text = self._text, holds_text(self._schema.field(index))
         # A reader takes null_string for NULL in every column.
         for name, marker in {
             "null_string": text.null_string,
             "null_non_string": text.null_non_string,
         }.items():
-            if marker is None or (as_text and name == "null_non_string"):
+            if marker is None or (is_text and name == "null_non_string"):
                 continue
             same = pc.equal(values, pa.scalar(marker, values.type))
             if same.true_count:
@@ -226,10 +226,7 @@ class TextWriter:
         return remedy
 
     def _refuse(self, wrong: Mask, index: int, problem: str, remedy: str) -> None:
-        if wrong.any():
-            raise BadValueError(
-                self._schema.names[index], int(wrong.argmax()), f"the value {problem}", remedy
-            )
+        refuse_values(wrong, self._schema.names[index], f"the value {problem}", remedy)
 
 
 def _lines(columns: list[pa.Array], delimiter: str, line_end: str) -> tuple[Bytes, Positions]:

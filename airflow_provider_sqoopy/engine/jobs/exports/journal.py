@@ -68,14 +68,14 @@ class Journal(ABC):
 
     @abstractmethod
     def claim(self, record: JournalRecord) -> None:
-        """The first thing in the transaction. It keeps other tries of this run out."""
+        """Keep other tries of this run out. It is called first in the transaction."""
 
     @abstractmethod
     def declare(self, record: JournalRecord) -> None:
-        """The last thing before a COMMIT."""
+        """Store what the run has done. It is called just before a COMMIT."""
 
     def confirm(self, record: JournalRecord) -> None:  # noqa: B027
-        """After a COMMIT that succeeded."""
+        """Note that a COMMIT has succeeded."""
 
     def settled(self) -> Summary | None:
         """The result, if this run's export must not be done again."""
@@ -84,8 +84,8 @@ class Journal(ABC):
             return None
         if previous.summary is not None and previous.plan_id == plan.id:
             return previous.summary
-        strays = plan.job.target.replace_where and previous.mode == "replace" and previous.adds_rows
-        if not (plan.job.target.mode == "insert" or strays):
+        added_outside = plan.job.target.replace_where and previous.mode == "replace" and previous.adds_rows
+        if not (plan.job.target.mode == "insert" or added_outside):
             return None
         if previous.summary is None:
             raise UnknownOutcomeError(
@@ -105,7 +105,7 @@ class Journal(ABC):
         )
 
 
-class _Files(Journal):
+class _FileJournal(Journal):
     """Intent is stored before the COMMIT and the outcome after it, so a crash between them is seen."""
 
     def __init__(self, plan: ExportPlan, run: Run) -> None:
@@ -181,10 +181,10 @@ class _Files(Journal):
                 store.delete(entry.path)
 
 
-class _Ledger(Journal):
+class _LedgerJournal(Journal):
     """The record commits with the rows, so there is never a doubt."""
 
-    def __init__(self, plan: ExportPlan, loader: Loader, name: TableName, files: _Files) -> None:
+    def __init__(self, plan: ExportPlan, loader: Loader, name: TableName, files: _FileJournal) -> None:
         super().__init__(plan)
         self._loader = loader
         self._table = loader.dialect.table(name)
@@ -219,7 +219,7 @@ class _Ledger(Journal):
 
 
 def open_journal(plan: ExportPlan, loader: Loader, run: Run) -> Journal:
-    """Outside any transaction, since it may create the ledger."""
-    files = _Files(plan, run)
+    """Call this outside any transaction, since it may create the ledger."""
+    files = _FileJournal(plan, run)
     name = TableName(LEDGER, plan.table.schema)
-    return _Ledger(plan, loader, name, files) if loader.ensure_ledger(name) else files
+    return _LedgerJournal(plan, loader, name, files) if loader.ensure_ledger(name) else files

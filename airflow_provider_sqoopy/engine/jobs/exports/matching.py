@@ -77,7 +77,7 @@ def _field_names(source: Scan, number: int, run: Run) -> tuple[str, ...] | None:
     if names is None:
         return None
     lowered = tuple(name.lower() for name in names)
-    if repeated := [name for name, count in Counter(lowered).items() if count > 1]:
+    if repeated := _repeated(lowered):
         raise DataError(f"{source.files[number].url} has two columns named {repeated[0]!r}. Rename one.")
     return lowered
 
@@ -95,8 +95,12 @@ def _column(target: TargetTable, name: str, option: str) -> TargetColumn:
     return max(found, key=lambda column: column.name == name)
 
 
+def _repeated(names: Sequence[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def _refuse_repeats(names: Sequence[str], option: str) -> None:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    if repeated := _repeated(names):
         raise OptionError(f"{option} names {repeated[0]!r} twice. Remove one.")
 
 

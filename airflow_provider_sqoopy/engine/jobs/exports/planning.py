@@ -24,7 +24,7 @@ from airflow_provider_sqoopy.engine.tables.scan import Scan
 
 def plan_export(job: ExportJob, loader: Loader, run: Run) -> ExportPlan:
     target = checked_target(job, loader)
-    replace_condition(job, loader)
+    replace_condition(job, loader)  # So that a bad one fails before any file is read.
     source, rejects = _scan(job.source, run), job.values.reject_dir
     if rejects and f"{run.storage.locate(rejects)}/".startswith(f"{source.location}/"):
         raise OptionError(

@@ -95,7 +95,7 @@ class Fitter:
         else:
             self._cast(fitted)
         if column.is_latin1 and options.latin1_as_utf8:
-            fitted.array = utf8_as_latin1(fitted.array)
+            fitted.array = _utf8_as_latin1(fitted.array)
         if self._is_moment:
             self._settle_zone(fitted, given, in_utc)
         for rule in column.rules:
@@ -308,7 +308,7 @@ def _may_be_noisy(array: pa.Array) -> bool:
     return bool(pa.types.is_float64(array.type))
 
 
-def utf8_as_latin1(text: pa.Array) -> pa.Array:
+def _utf8_as_latin1(text: pa.Array) -> pa.Array:
     """The characters that MySQL's latin1, which is cp1252 without gaps, stores as each text's UTF-8."""
     texts = text.cast(pa.binary()).to_pylist()
     return pa.array(

@@ -30,7 +30,7 @@ _TIME = r"^-?((\d?\d|[0-7]\d\d|8[0-2]\d|83[0-8]):[0-5]\d(:[0-5]\d(\.\d+)?)?)$"
 
 
 @dataclass(frozen=True)
-class Declared:
+class MySqlType:
     """A type as SHOW COLUMNS spells it, with its collation."""
 
     text: str
@@ -58,7 +58,7 @@ class Declared:
 def target_column(row: tuple[Any, ...], limits: ServerLimits) -> TargetColumn:
     """From a row of SHOW FULL COLUMNS."""
     name, spelled, collation, null, _, default, extra = row[:7]
-    declared = Declared(f"{spelled} collate {collation}" if collation else spelled)
+    declared = MySqlType(f"{spelled} collate {collation}" if collation else spelled)
     generated = bool(re.search(r"(VIRTUAL|STORED) GENERATED", extra))
     filled = default is not None or generated or "auto_increment" in extra or declared.base == "enum"
     return TargetColumn(
@@ -72,7 +72,7 @@ def target_column(row: tuple[Any, ...], limits: ServerLimits) -> TargetColumn:
     )
 
 
-def _number(declared: Declared) -> dict[str, Any] | None:
+def _number(declared: MySqlType) -> dict[str, Any] | None:
     base, numbers = declared.base, declared.numbers
     unsigned = " unsigned" in declared.text
     if base in _INTEGER_BITS or base == "bit":
@@ -119,7 +119,7 @@ def _fixed_float(digits: int, places: int) -> Rule:
     )
 
 
-def _moment(declared: Declared, limits: ServerLimits) -> dict[str, Any] | None:
+def _moment(declared: MySqlType, limits: ServerLimits) -> dict[str, Any] | None:
     places = declared.numbers[0] if declared.numbers else 0
     if declared.base == "date":
         lax = {"invalid": rf"^{_INVALID_DAY}(?: 00:00:00(?:\.0*)?)?$", "zero_date": "0000-00-00"}
@@ -160,7 +160,7 @@ def _four_digit_year(stored_as: pa.DataType, units_per_day: int) -> Rule:
     return Rule(broken, "is outside the years 0 to 9999", rules.CORRECT)
 
 
-def _bytes(declared: Declared) -> dict[str, Any] | None:
+def _bytes(declared: MySqlType) -> dict[str, Any] | None:
     base = declared.base
     if base == "binary":
         size = declared.numbers[0]
@@ -176,7 +176,7 @@ def _bytes(declared: Declared) -> dict[str, Any] | None:
     return {"type": pa.binary()} if _OTHER_BINARY.fullmatch(base) else None
 
 
-def _text(declared: Declared, limits: ServerLimits) -> dict[str, Any]:
+def _text(declared: MySqlType, limits: ServerLimits) -> dict[str, Any]:
     base, charset = declared.base, declared.charset or ""
     if base in ("enum", "set"):
         members = declared.members

@@ -22,7 +22,7 @@ from airflow_provider_sqoopy.engine.databases.loader import (
 from airflow_provider_sqoopy.engine.databases.mysql import catalog
 from airflow_provider_sqoopy.engine.databases.mysql.faults import PermanentMySqlError
 from airflow_provider_sqoopy.engine.databases.mysql.load import in_place
-from airflow_provider_sqoopy.engine.databases.mysql.load.columns import Declared, target_column
+from airflow_provider_sqoopy.engine.databases.mysql.load.columns import MySqlType, target_column
 from airflow_provider_sqoopy.engine.databases.mysql.load.limits import ServerLimits
 from airflow_provider_sqoopy.engine.databases.mysql.load.special_rows import (
     LAX_MODE,
@@ -266,7 +266,7 @@ class MySqlLoader(Loader):
 
 def _staged_type(column: TargetColumn) -> str:
     """Staging tables are spelled out, since CREATE TABLE ... SELECT is forbidden with GTIDs before 8.0.21."""
-    declared = Declared(column.declared)
+    declared = MySqlType(column.declared)
     # SHOW COLUMNS gives "?" for a member's character beyond three bytes.
     if declared.base in ("enum", "set") and "?" in declared.text:
         return "TEXT CHARACTER SET utf8mb4"

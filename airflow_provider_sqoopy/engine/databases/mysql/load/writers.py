@@ -13,7 +13,7 @@ from pymysql.constants import COMMAND, SERVER_STATUS
 from airflow_provider_sqoopy.engine.databases.loader import RefusedError, TargetColumn, Write, Writer
 from airflow_provider_sqoopy.engine.databases.mysql.dialect import MYSQL
 from airflow_provider_sqoopy.engine.databases.mysql.faults import MySqlError, translated
-from airflow_provider_sqoopy.engine.databases.mysql.load.columns import Declared
+from airflow_provider_sqoopy.engine.databases.mysql.load.columns import MySqlType
 from airflow_provider_sqoopy.engine.databases.mysql.load.payload import lines, literals, runs
 from airflow_provider_sqoopy.engine.databases.mysql.session import MySqlSession
 from airflow_provider_sqoopy.engine.databases.mysql.wire.fields import read_length
@@ -151,7 +151,7 @@ class LoadDataWriter(Writer):
 
 def _conversion(column: TargetColumn) -> str | None:
     """How to read a field that the column would misread as raw bytes."""
-    declared = Declared(column.declared)
+    declared = MySqlType(column.declared)
     if declared.base in ("bit", "year"):
         return "CAST({} AS UNSIGNED)"
     if pa.types.is_string(column.type) and not (declared.charset or "").startswith("utf8"):

@@ -24,7 +24,7 @@ _REFUSALS = ("54", "44", "P0", "42601")
 
 
 @dataclass(frozen=True)
-class Payload:
+class _Payload:
     rows: int
     lines: memoryview | None
     arrays: list[str]
@@ -53,9 +53,9 @@ class PostgresWriter(Writer):
             for attribute, column in zip(attributes, write.columns, strict=True)
         ]
 
-    def encode(self, batch: pa.RecordBatch) -> Payload:
+    def encode(self, batch: pa.RecordBatch) -> _Payload:
         columns = [texts(array, a) for array, a in zip(batch.columns, self._attributes, strict=True)]
-        return Payload(
+        return _Payload(
             rows=batch.num_rows,
             lines=copy_lines(columns) if self._copies else None,
             arrays=[] if self._copies else list(map(array_literal, columns)),
@@ -66,7 +66,7 @@ class PostgresWriter(Writer):
             ],
         )
 
-    def send(self, payload: Payload) -> Sequence[int]:
+    def send(self, payload: _Payload) -> Sequence[int]:
         with self._cursor() as cursor:
             for attribute, values in payload.doubtful:
                 _refuse_rounding(cursor, attribute, values)
@@ -75,13 +75,13 @@ class PostgresWriter(Writer):
             self._copy(cursor, [payload])
         return ()
 
-    def send_all(self, payloads: Iterable[Payload]) -> list[Sequence[int]]:
+    def send_all(self, payloads: Iterable[_Payload]) -> list[Sequence[int]]:
         if not self._copies or any(self._may_round):
             return super().send_all(payloads)
         with self._cursor() as cursor:
             return [()] * self._copy(cursor, payloads)
 
-    def _copy(self, cursor: Any, payloads: Iterable[Payload]) -> int:
+    def _copy(self, cursor: Any, payloads: Iterable[_Payload]) -> int:
         """Returns how many payloads there were."""
         names, count = ", ".join(POSTGRES.quote(attribute.name) for attribute in self._attributes), 0
         with cursor.copy(f"COPY {POSTGRES.table(self._write.table)} ({names}) FROM STDIN") as copy:
@@ -90,7 +90,7 @@ class PostgresWriter(Writer):
                 count += 1
         return count
 
-    def _send_arrays(self, cursor: Any, payload: Payload) -> Sequence[int]:
+    def _send_arrays(self, cursor: Any, payload: _Payload) -> Sequence[int]:
         write, source, (key, *other_keys) = self._write, self._source(), self._keys
         if write.action == "insert":
             cursor.execute(statements.insert(write, source), payload.arrays)
