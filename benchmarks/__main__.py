@@ -22,6 +22,8 @@ SUITES = {
     "growth": "growth:at_ten_times_the_rows",
     "iceberg": "iceberg:beside_plain_parquet",
     "iceberg-merge": "iceberg:merge_spread_over_all_keys",
+    "stores": "stores:near_and_far",
+    "partitions": "partitions:one_row_merge",
     "log": "change_log:beside_mysql_replication",
     "throttle": "protection:foreground_latency",
     "overhead": "overhead:of_an_operator",
