@@ -3,16 +3,17 @@
 import posixpath
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
+
+from airflow_provider_sqoopy.engine.storage.overlap import R, T, overlapped
 
 Swaps = Literal["directories", "files", "nothing"]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     path: str
     is_dir: bool
     size: int
@@ -96,6 +97,15 @@ class Store(ABC):
 
     def exists(self, path: str) -> bool:
         return self.stat(path) is not None
+
+    def is_file(self, path: str) -> bool:
+        """On an object store, this takes half the requests of `exists`."""
+        entry = self.stat(path)
+        return bool(entry and not entry.is_dir)
+
+    def each(self, work: Callable[[T], R], items: Collection[T]) -> list[R]:
+        """Do `work`, which calls this store, on each item. Across a network they go in no order."""
+        return overlapped(work, items)
 
     def read_bytes(self, path: str) -> bytes:
         with self.open_read(path) as file:

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from airflow_provider_sqoopy.engine.storage.base import Store
 
 FIRST_FETCH = 64 << 10
+SMALL_FILE = 1 << 20
 MAX_TRANSFER = 8 << 20
 WRITE_BUFFER = 1 << 20
 
@@ -88,11 +89,14 @@ class _Ranges(io.RawIOBase):
         offset = self._position - self._window_start
         if not 0 <= offset < len(self._window):
             ahead = 2 * len(self._window) if offset == len(self._window) else 0
-            length = min(max(wanted, ahead, FIRST_FETCH), MAX_TRANSFER, self._size - self._position)
-            fetched = self._fetch(self._position, length)
+            start = self._position
+            length = min(max(wanted, ahead, FIRST_FETCH), MAX_TRANSFER, self._size - start)
+            if start and self._size <= SMALL_FILE:  # Its reader wants more than the head, and may jump about.
+                start, length = 0, self._size
+            fetched = self._fetch(start, length)
             if len(fetched) != length:
                 raise OSError(f"{self._url} gave {len(fetched)} bytes for {length}. It may have changed.")
-            self._window, self._window_start, offset = memoryview(fetched), self._position, 0
+            self._window, self._window_start, offset = memoryview(fetched), start, self._position - start
         data = self._window[offset : offset + wanted]
         self._position += len(data)
         return data

@@ -7,12 +7,13 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
 
 from airflow_provider_sqoopy.engine.storage.base import Entry, Swaps
 from airflow_provider_sqoopy.engine.storage.files import draft_of, os_error
+from airflow_provider_sqoopy.engine.storage.overlap import R, T
 from airflow_provider_sqoopy.engine.storage.permissions import Permissions, StoreWithPermissions
 
 ACL_ATTRIBUTES = ("system.posix_acl_access", "system.posix_acl_default")
@@ -38,7 +39,11 @@ class LocalStore(StoreWithPermissions):
             names = sorted(os.listdir(path))
         except FileNotFoundError:
             return []
-        return [entry for name in names if (entry := self.stat(os.path.join(path, name)))]
+        above = path.removesuffix("/")
+        return [entry for name in names if (entry := self.stat(f"{above}/{name}"))]
+
+    def each(self, work: Callable[[T], R], items: Collection[T]) -> list[R]:
+        return list(map(work, items))
 
     def open_read(self, path: str) -> BinaryIO:
         return open(path, "rb")

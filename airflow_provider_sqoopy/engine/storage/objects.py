@@ -65,14 +65,17 @@ class ObjectStore(Store):
             is_dir = next(iter(self._client.list(_key(path), chunk_size=1)), None) or not _key(path)
         return Entry("/" + _key(path), True, 0, 0) if is_dir else file
 
+    def is_file(self, path: str) -> bool:
+        return bool(_key(path) and (entry := self._head(path)) and not entry.is_dir)
+
     def children(self, path: str) -> list[Entry]:
         found = self._listing(path)
-        if not found and (entry := self.stat(path)) and not entry.is_dir:
+        if not found and self._is_only_a_file(path):
             raise os_error(errno.ENOTDIR, self.prefix + path)
         return found
 
     def open_read(self, path: str) -> BinaryIO:
-        meta = self._describe(path)
+        meta = self._get(path, head=True).meta
 
         def fetch(offset: int, length: int) -> bytes:
             # Ranges of two versions must never make up one file.
@@ -82,6 +85,12 @@ class ObjectStore(Store):
                 return bytes(answer.bytes())
 
         return ranged_reader(self.prefix + path, meta["size"], fetch)
+
+    def read_bytes(self, path: str) -> bytes:
+        answer = self._get(path, head=False)
+        with self._explained(path):
+            data = bytes(answer.bytes())
+        return data or super().read_bytes(path)  # Some servers answer with nothing for a directory.
 
     def open_write(self, path: str) -> AbstractContextManager[BinaryIO]:
         return spooling_writer(self, path, lambda spool, size: self._upload(spool, size, path))
@@ -140,7 +149,7 @@ class ObjectStore(Store):
         self._remove([_key(source)], source)
 
     def make_dirs(self, path: str) -> None:
-        if (entry := self.stat(path)) and not entry.is_dir:
+        if self._is_only_a_file(path):
             raise os_error(errno.EEXIST, self.prefix + path)
 
     def delete(self, path: str) -> None:
@@ -183,18 +192,22 @@ class ObjectStore(Store):
         entries |= {"/" + key: Entry("/" + key, True, 0, 0) for key in found["common_prefixes"]}
         return [entries[name] for name in sorted(entries)]
 
+    def _is_only_a_file(self, path: str) -> bool:
+        """Whether there is an object, and it does not stand for a directory."""
+        return self.is_file(path) and super().is_file(path)
+
     def _head(self, path: str) -> Entry | None:
         try:
-            return _entry(self._describe(path))
+            return _entry(self._get(path, head=True).meta)
         except FileNotFoundError:
             return None
         except IsADirectoryError:
             return Entry("/" + _key(path), True, 0, 0)
 
-    def _describe(self, path: str) -> dict[str, Any]:
+    def _get(self, path: str, head: bool) -> Any:
         try:
             with self._explained(path):
-                answer = self._client.get(_key(path), options={"head": True})
+                answer = self._client.get(_key(path), options={"head": head})
         except PermissionError:
             # An account that may list only some prefixes is not told that an object is missing.
             folder, name = posixpath.split("/" + _key(path))
@@ -209,7 +222,7 @@ class ObjectStore(Store):
         kind = answer.attributes
         if kind.get("hdi_isfolder") == "true" or kind.get("Content-Type", "").endswith("directory"):
             raise os_error(errno.EISDIR, self.prefix + path)
-        return dict(answer.meta)
+        return answer
 
     def _put(self, path: str, data: bytes, only_if_absent: bool) -> None:
         with self._explained(path):
@@ -229,9 +242,7 @@ class ObjectStore(Store):
 
     def _remove_empty(self, path: str) -> None:
         """Some servers have real directories, which stay when their files go."""
-        for entry in self._listing(path):
-            if entry.is_dir:
-                self._remove_empty(entry.path)
+        self.each(self._remove_empty, [entry.path for entry in self._listing(path) if entry.is_dir])
         if _key(path):
             self._remove([_key(path)], path)
 

@@ -195,7 +195,7 @@ class Snapshot(ABC):
         return []
 
     def origins(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[Origin]:
-        """Of the overwrites whose rows are still within these scopes."""
+        """The origins of the overwrites whose rows are still within these scopes, each once."""
         return iter(())
 
     @abstractmethod

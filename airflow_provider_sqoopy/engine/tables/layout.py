@@ -117,5 +117,7 @@ class Layout:
         return {key.name: key.value for key in self.partition_keys if not key.source}
 
     def is_within(self, partition: Partition, scope: Scope) -> bool:
+        if not scope:
+            return True
         values = dict(zip((key.name for key in self.partition_keys), partition, strict=False))
         return all(key in values and values[key] == value for key, value in scope.items())

@@ -56,6 +56,8 @@ class Staging:
         with ExitStack() as open_file:
             files = PartFiles(self, folder, partition, open_file)
             yield files
+        if all(column.holds != "large_object" for column in self.layout.columns):
+            return
         for entry in self.home.store.children((self.home / folder / SIDE_FOLDER).path):
             path = posixpath.join(folder, SIDE_FOLDER, entry.name)
             files.staged.append(StagedFile(partition=partition, path=path, size=entry.size))

@@ -13,7 +13,7 @@ from airflow_provider_sqoopy.engine.storage.files import MAX_TRANSFER
 from airflow_provider_sqoopy.engine.storage.settings import Azure
 from airflow_provider_sqoopy.engine.storage.site import storage_from_site
 from airflow_provider_sqoopy.hooks.storage import storage_from
-from tests.helpers import run_import
+from tests.helpers import Memory, run_import, run_increment
 from tests.services.process import LOOPBACK
 
 ENCRYPTION = "x-amz-server-side-encryption"
@@ -266,3 +266,25 @@ def test_an_anonymous_client_of_gcs_never_asks_for_the_workers_identity(front, a
     storage.locate("gs://lake").store._put("/file", b"data", only_if_absent=True)
     ((verb, path, headers),) = front.seen
     assert (verb, path, headers["x-goog-if-generation-match"]) == ("PUT", "/lake/file", "0")
+
+
+def test_a_small_increment_makes_few_requests(front, new_place, source):
+    place, memory = new_place("s3", endpoint_url=front.url), Memory()
+    for new in (3, 4):
+        source.run(f"INSERT INTO t VALUES ({new})")
+        front.seen.clear()
+        summary = run_increment(source, place.url, memory, run={"storage": place.storage})
+    assert summary["rows"] == 1
+    assert len(front.seen) <= 95
+
+
+def test_a_small_file_is_fetched_once_however_it_is_read(front, new_place):
+    file, data = new_place("s3", endpoint_url=front.url).location, bytes(range(250)) * 4000
+    file.store.create_exclusive(file.path, data)
+    front.seen.clear()
+    assert file.store.read_bytes(file.path) == data
+    with file.store.open_read(file.path) as stream:
+        for start in (999_001, 7, 500_003):
+            stream.seek(start)
+            assert stream.read(10) == data[start : start + 10]
+    assert [verb for verb, _, _ in front.seen] == ["GET", "HEAD", "GET"]

@@ -1,19 +1,21 @@
 """A plain directory, with key=value folders for partitions."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from airflow_provider_sqoopy.engine.databases.base import Column, find_column
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.formats.data_file import ReadOptions
 from airflow_provider_sqoopy.engine.formats.registry import file_format
-from airflow_provider_sqoopy.engine.storage.base import Location, is_hidden
+from airflow_provider_sqoopy.engine.storage.base import Store, is_hidden
 from airflow_provider_sqoopy.engine.storage.local import LocalStore
 from airflow_provider_sqoopy.engine.tables.evolution import Evolution, widened
 from airflow_provider_sqoopy.engine.tables.files.table import FileTable, Placement
-from airflow_provider_sqoopy.engine.tables.hive.names import NULL_PARTITION, partition_name, partition_values
+from airflow_provider_sqoopy.engine.tables.hive.names import NULL_PARTITION, partition_name, unescape
 from airflow_provider_sqoopy.engine.tables.layout import (
     Layout,
     Partition,
@@ -108,12 +110,19 @@ class DirectoryTable(FileTable):
                 for partition in among
                 if len(partition) == len(layout.partition_keys)
             }
-            return {
-                partition: str(folder)
-                for partition, folder in named.items()
-                if root.store.exists(folder.path)
+            exist = root.store.each(root.store.exists, [folder.path for folder in named.values()])
+            return {partition: str(named[partition]) for partition in compress(named, exist)}
+        if not layout.partition_keys:
+            return {(): str(root)} if root.store.exists(root.path) else {}
+        paths: dict[Partition, str] = {(): root.path}
+        for key in _key_names(layout):
+            below = root.store.each(partial(_subfolders, root.store, key, within), paths.values())
+            paths = {
+                (*partition, value): path
+                for partition, found in zip(paths, below, strict=True)
+                for value, path in found
             }
-        return dict(_walk(root, _key_names(layout), within, ())) if root.store.exists(root.path) else {}
+        return {partition: root.store.prefix + path for partition, path in paths.items()}
 
     def place(self, layout: Layout, partitions: Sequence[Partition], fresh_name: str | None) -> Placement:
         return Placement(folders={p: str(self.log.root / _folder(_key_names(layout), p)) for p in partitions})
@@ -142,20 +151,15 @@ def _folder(keys: Sequence[str], partition: Partition) -> str:
     return partition_name(keys, [value or NULL_PARTITION for value in partition])
 
 
-def _walk(
-    folder: Location, keys: Sequence[str], within: Scope, values: Partition
-) -> Iterator[tuple[Partition, str]]:
-    if not keys:
-        yield values, str(folder)
-        return
-    key = keys[0]
+def _subfolders(store: Store, key: str, within: Scope, path: str) -> list[tuple[str | None, str]]:
+    """The value and path of each folder of one partition key."""
     if key in within:
-        entries = [folder.store.stat((folder / _folder([key], (within[key],))).path)]
+        entries = [store.stat(f"{path}/{_folder([key], (within[key],))}")]
     else:
-        entries = [*folder.store.children(folder.path)]
-    prefix = _folder([key], (None,)).removesuffix(NULL_PARTITION)
-    for entry in entries:
-        if entry and entry.is_dir and entry.name.startswith(prefix):
-            (value,) = partition_values(entry.name)
-            found = (*values, None if value == NULL_PARTITION else value)
-            yield from _walk(folder / entry.name, keys[1:], within, found)
+        entries = [*store.children(path)]
+    prefix = f"{path}/{_folder([key], (None,)).removesuffix(NULL_PARTITION)}"
+    paths = [entry.path for entry in entries if entry and entry.is_dir and entry.path.startswith(prefix)]
+    values = (unescape(path.removeprefix(prefix)) for path in paths)
+    return [
+        (None if value == NULL_PARTITION else value, path) for value, path in zip(values, paths, strict=True)
+    ]

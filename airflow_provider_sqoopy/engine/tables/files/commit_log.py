@@ -4,8 +4,7 @@ import logging
 import re
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -17,6 +16,7 @@ from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError, T
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.storage.files import remove_drafts
 from airflow_provider_sqoopy.engine.storage.local import LocalStore
+from airflow_provider_sqoopy.engine.storage.overlap import overlapped
 from airflow_provider_sqoopy.engine.tables.base import Receipt
 from airflow_provider_sqoopy.engine.tables.files import manifest, version1
 from airflow_provider_sqoopy.engine.tables.files.exchange import Exchange
@@ -32,7 +32,6 @@ STAGING_LIFETIME_SECONDS = 14 * 86400
 
 _SCOPE = "part-"
 _MOST_RACES = 200
-_MOVING_THREADS = 8
 _RECORD_NAME = re.compile(r"(\d{10})\.json")
 _PLAN_ID = re.compile(r"(\w+)-(\d+)-\w+")
 
@@ -79,21 +78,27 @@ class CommitLog:
         return max(self._numbers(), default=0)
 
     def head(self) -> CommitRecord | None:
-        number = self.last_number()
+        return self._last_of(self.names_in("log"))
+
+    def _last_of(self, names: Iterable[str]) -> CommitRecord | None:
+        number = max(_record_numbers(names), default=0)
         return self._read(self._file(number, "json")) if number else None
 
     def catch_up(self) -> CommitRecord | None:
         """The last record, finished first if a crash or another run has not."""
         if self._former:
             self._former.catch_up()
-        record = self.head()
-        if record and not self.has_reached(record, "done"):
+        names = self.names_in("log")
+        record = self._last_of(names)
+        if record and not (
+            self._file(record.number, "done").name in names or self.has_reached(record, "done")
+        ):
             log.info("Finishing commit %d of %s, which %s began.", record.number, self.root, record.run_key)
             self._finish(record, is_late=True)
         return record
 
     def has_reached(self, record: CommitRecord, stage: str) -> bool:
-        return self._store.exists(self._file(record.number, stage).path)
+        return self._store.is_file(self._file(record.number, stage).path)
 
     def manifest(self, record: CommitRecord | None) -> manifest.Manifest:
         if record and record.manifests is None:
@@ -130,13 +135,9 @@ class CommitLog:
                 if isinstance(record, Receipt):
                     self._tidy()
                     return record
-                discard = (
-                    *record.discard,
-                    *self._unused(record),
-                    *self._dead_staging(record.receipt.plan_id),
-                )
+                discard = (*record.discard, *self._leftovers(record))
                 record = replace(record, scratch=f"commit-{uuid.uuid4().hex[:12]}", discard=discard)
-                record = replace(record, changes=tuple(mover.pinned() for mover in self.movers(record)))
+                record = replace(record, changes=tuple(self._store.each(Mover.pinned, self.movers(record))))
                 self._prepare(record)
             except (OSError, PermanentError):
                 if self.last_number() == (head.number if head else 0):
@@ -152,8 +153,8 @@ class CommitLog:
     def _prepare(self, record: CommitRecord) -> None:
         self._create(self._scratch(record) / READY, b"")
         exchanges, movers = self._work(record)
-        _each(exchanges, Exchange.prepare)
-        _each(movers, Mover.prepare)
+        overlapped(Exchange.prepare, exchanges)
+        overlapped(Mover.prepare, movers)
 
     def _work(self, record: CommitRecord) -> tuple[list[Exchange], list[Mover]]:
         exchanges, movers = [], self.movers(record)
@@ -199,26 +200,25 @@ class CommitLog:
                     raise
         receipt = self.receipt_file(record.run_key)
         remove_drafts(self._store, receipt.parent.path, receipt.name)
-        for path in record.discard:
-            self._discard(self.home.resolve(path))
+        self._store.each(self._discard, [self.home.resolve(path) for path in record.discard])
         self._create(self._file(record.number, "done"), b"")
 
     def _carry_out(self, record: CommitRecord, is_late: bool) -> None:
         """If it `is_late`, people may have deleted or replaced folders since the record was written."""
-        if not self._store.exists((self._scratch(record) / READY).path):
+        if not self._store.is_file((self._scratch(record) / READY).path):
             raise PermanentError(
                 f"The staging of the unfinished commit {self._file(record.number, 'json')} was deleted. "
                 "Delete that record too, and import again with if_exists='overwrite' or full_refresh."
             )
         exchanges, movers = self._work(record)
         movers = [mover for mover in movers if not (is_late and mover.is_superseded())]
-        _each(movers, Mover.hide_success)
-        _each(exchanges, lambda exchange: exchange.apply(is_late))
+        overlapped(Mover.hide_success, movers)
+        overlapped(lambda exchange: exchange.apply(is_late), exchanges)
         marking = [mover for mover in movers if mover.only_marks]
         # The last may be the table's own marker, which must follow its partitions.
         for group in ([mover for mover in movers if not mover.only_marks], marking[:-1], marking[-1:]):
             for phase in (Mover.add, Mover.update_and_remove, Mover.mark):
-                _each(group, phase)
+                overlapped(phase, group)
         if record.catalog_update is not None:
             assert self._update_catalog, "Only a table finishes commits."
             self._update_catalog(record.catalog_update)
@@ -259,32 +259,25 @@ class CommitLog:
             self._store.delete(gone.path)
         self._store.delete(location.path)
 
-    def _unused(self, record: CommitRecord) -> list[str]:
-        """The manifests and state files that no commit after this one can need."""
+    def _leftovers(self, record: CommitRecord) -> list[str]:
+        """The manifests, state files and staging that no commit after this one can need."""
+        manifests, state_files, plans = self._store.each(
+            self.names_in, (manifest.FOLDER, STATE_FILES, "staging")
+        )
         used = {
             *(record.manifests or {}).values(),
             *(name for s in record.states.values() for name in s.files),
         }
-        return [
+        unused = [
             f"{folder}/{name}"
-            for folder in (manifest.FOLDER, STATE_FILES)
-            for name in self.names_in(folder)
+            for folder, names in ((manifest.FOLDER, manifests), (STATE_FILES, state_files))
+            for name in names
             if name not in used and manifest.commit_of(name) <= record.number
         ]
-
-    def _dead_staging(self, plan_id: str) -> list[str]:
-        """This plan's, its run's earlier plans', and whatever has been left for too long."""
-        own_run, own_time, _ = plan_id.split("-")
-        oldest = (time.time() - STAGING_LIFETIME_SECONDS) * 1e6
-        dead = {plan_id}
-        for name in self.names_in("staging"):
-            match = _PLAN_ID.fullmatch(name)
-            if match and int(match[2]) < (int(own_time) if match[1] == own_run else oldest):
-                dead.add(name)
-        return [f"staging/{name}" for name in sorted(dead)]
+        return [*unused, *(f"staging/{name}" for name in _dead_plans(record.receipt.plan_id, plans))]
 
     def _prune(self, latest: int) -> None:
-        for number in self._numbers():
+        for number in self._numbers() if latest > KEPT_RECORDS else ():
             if number <= latest - KEPT_RECORDS:
                 with suppress(FileNotFoundError):
                     record = self._read(self._file(number, "json"))
@@ -295,13 +288,12 @@ class CommitLog:
                     self._store.delete(self._file(number, suffix).path)
 
     def _tidy(self) -> None:
-        for folder in (self.home, self.home / "log"):
-            remove_drafts(self._store, folder.path)
+        self._store.each(
+            lambda folder: remove_drafts(self._store, folder.path), (self.home, self.home / "log")
+        )
 
     def _numbers(self) -> list[int]:
-        return sorted(
-            int(match[1]) for name in self.names_in("log") if (match := _RECORD_NAME.fullmatch(name))
-        )
+        return _record_numbers(self.names_in("log"))
 
     def _file(self, number: int, suffix: str) -> Location:
         return self.home / "log" / f"{number:010}.{suffix}"
@@ -323,9 +315,17 @@ class CommitLog:
             raise PermanentError(f"The commit record {file} is damaged ({error}). Restore it.") from None
 
 
-def _each(workers: Sequence[Any], act: Callable[[Any], None]) -> None:
-    if len(workers) < 2:
-        list(map(act, workers))
-        return
-    with ThreadPoolExecutor(_MOVING_THREADS) as pool:
-        list(pool.map(act, workers))
+def _record_numbers(names: Iterable[str]) -> list[int]:
+    return sorted(int(match[1]) for name in names if (match := _RECORD_NAME.fullmatch(name)))
+
+
+def _dead_plans(plan_id: str, others: Iterable[str]) -> list[str]:
+    """This plan, its run's earlier plans, and whatever has been left for too long."""
+    own_run, own_time, _ = plan_id.split("-")
+    oldest = (time.time() - STAGING_LIFETIME_SECONDS) * 1e6
+    dead = {plan_id}
+    for name in others:
+        match = _PLAN_ID.fullmatch(name)
+        if match and int(match[2]) < (int(own_time) if match[1] == own_run else oldest):
+            dead.add(name)
+    return sorted(dead)

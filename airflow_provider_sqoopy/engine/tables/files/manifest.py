@@ -73,7 +73,8 @@ class Manifest:
         return self._part(_part_of(directory)).get(directory)
 
     def items(self) -> Iterator[tuple[str, KnownFolder]]:
-        for part in sorted({*self._parts, *self._loaded}):
+        self._folder.store.each(self._part, self._parts.keys() - self._loaded.keys())
+        for part in sorted(self._loaded):
             yield from self._part(part).items()
 
     def save(self, number: int, updates: Mapping[str, KnownFolder | None]) -> dict[str, str]:
@@ -85,9 +86,12 @@ class Manifest:
                 changed[part] = dict(self._part(part))
             changed[part][directory] = folder
         names = {part: f"{number}-{part}-{uuid.uuid4().hex[:8]}.json" for part in changed}
-        for part, folders in changed.items():
+
+        def write(part: str) -> None:
             with self._folder.store.open_write((self._folder / names[part]).path) as file:
-                file.write(serial.dumps({name: folder for name, folder in folders.items() if folder}))
+                file.write(serial.dumps({name: folder for name, folder in changed[part].items() if folder}))
+
+        self._folder.store.each(write, changed)
         return {**self._parts, **names}
 
     def _part(self, part: str) -> dict[str, KnownFolder]:

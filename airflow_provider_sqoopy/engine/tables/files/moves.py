@@ -89,41 +89,45 @@ class Mover:
     def add(self) -> None:
         change, store = self.change, self.directory.store
         if store.atomic:
-            for name, staged in change.add.items():
-                _move(self.staging / staged, self._new / name)
+            store.each(lambda name: _move(self.staging / change.add[name], self._new / name), change.add)
             if self._move_whole_directory():
                 return
             for folder in self._subfolders():
                 store.make_dirs((self.directory / folder).path)
         elif change.replace and change.remove:
-            for name in change.remove:
-                self._take_away(name, name)
+            for names in (change.remove[:1], change.remove[1:]):  # `_SUCCESS` goes before any data.
+                store.each(lambda name: self._take_away(name, name), names)
         elif change.replace and not store.exists((self.scratch / "cleared").path):  # A record of version 1.
             store.delete((self.directory / SUCCESS).path)
             store.delete(self.directory.path)
             _write(self.scratch / "cleared", "")
-        for name in sorted(change.add, key=lambda name: "/" not in name):  # Side files before their data.
-            try:
-                _move(
-                    self._new / name if store.atomic else self.staging / change.add[name],
-                    self.directory / name,
-                )
-            except FileExistsError:
-                if store.atomic:  # On an object store, it was copied before a crash.
-                    raise PermanentError(
-                        f"Another program wrote {self.directory / name} during a commit. Rename that file."
-                    ) from None
+        store.each(self._add_file, [name for name in change.add if "/" in name])  # Side files come first.
+        store.each(self._add_file, [name for name in change.add if "/" not in name])
+
+    def _add_file(self, name: str) -> None:
+        is_atomic = self.directory.store.atomic
+        try:
+            _move(
+                self._new / name if is_atomic else self.staging / self.change.add[name], self.directory / name
+            )
+        except FileExistsError:
+            if is_atomic:  # On an object store, it was copied before a crash.
+                raise PermanentError(
+                    f"Another program wrote {self.directory / name} during a commit. Rename that file."
+                ) from None
 
     def update_and_remove(self) -> None:
-        store = self.directory.store
-        for name, staged in self.change.update.items():
-            try:
-                store.replace((self.staging / staged).path, (self.directory / name).path)
-            except FileNotFoundError:
-                if store.exists((self.staging / staged).path):
-                    raise
+        self.directory.store.each(self._update_file, self.change.update)
         for number, name in enumerate(() if self.change.replace else self.change.remove):
             self._take_away(name, f"old-{number}")
+
+    def _update_file(self, name: str) -> None:
+        store, staged = self.directory.store, self.staging / self.change.update[name]
+        try:
+            store.replace(staged.path, (self.directory / name).path)
+        except FileNotFoundError:
+            if store.exists(staged.path):
+                raise
 
     def mark(self) -> None:
         if not self.directory.store.atomic:
@@ -148,7 +152,7 @@ class Mover:
 
     @property
     def _is_unfinished(self) -> bool:
-        return self.scratch.store.exists((self.scratch.parent / READY).path)
+        return self.scratch.store.is_file((self.scratch.parent / READY).path)
 
     @property
     def _new(self) -> Location:

@@ -1,6 +1,6 @@
 """Checks on the files in a directory that other programs, or other jobs, may have written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from airflow_provider_sqoopy.engine.errors import DataError, OptionError
 from airflow_provider_sqoopy.engine.formats.data_file import ReadOptions
@@ -10,13 +10,21 @@ from airflow_provider_sqoopy.engine.tables.layout import Layout
 
 
 def require_same_format(
-    folder: Location, entries: Sequence[Entry], layout: Layout, markers: Mapping[str, str]
+    folder: Location,
+    entries: Sequence[Entry],
+    committed: Container[str],
+    layout: Layout,
+    markers: Mapping[str, str],
 ) -> None:
+    """`committed` names the files that the manifest knows."""
     ours = layout.format
     with_rows = [entry for entry in entries if entry.size and not entry.is_dir and not is_hidden(entry.name)]
     if not with_rows:
         return
-    (theirs,) = list_files(folder / with_rows[-1].name)
+    name = with_rows[-1].name
+    if name in committed and name.endswith(f".{ours.name}") and not ours.text:
+        return
+    (theirs,) = list_files(folder / name)
     if theirs.recorded:
         recorded = (entry for entry in entries if entry.name in markers)
         differs = any(

@@ -56,7 +56,8 @@ class Publication:
         self._log, self._root, self._layout = table.log, table.log.root, change.layout
         self._format = file_format(change.layout.format)
         self._markers = {name: data.decode() for name, data in self._format.layout_files().items()}
-        staging = Staging(table.open_staging(plan_id), change.layout, table.options.max_file_bytes)
+        home = table.staging(plan_id) if change.added else table.open_staging(plan_id)
+        staging = Staging(home, change.layout, table.options.max_file_bytes)
         self._rewrite = Rewrite(staging, change.added, table.access.control)
         self._swaps = self._root.store.swaps(staging.home.path)
         self._span_column = change.layout.spanned.span_name if change.layout.spanned else ""
@@ -76,9 +77,9 @@ class Publication:
         if self._table.files_describe_themselves and self._layout.partition_keys:
             changes.append(FolderChange(directory=".", markers={SUCCESS: ""}))
         if self._is_unsafe and len(exchanges) != 1:
-            changes = [
-                replace(c, hides_success=not c.replace and self._has_success(c.directory)) for c in changes
-            ]
+            changes = self._root.store.each(
+                lambda c: replace(c, hides_success=not c.replace and self._has_success(c.directory)), changes
+            )
         if change.state and change.state.new_files:
             directory = posixpath.relpath((self._log.home / STATE_FILES).path, self._root.path)
             changes.insert(0, FolderChange(directory=directory, add=dict(change.state.new_files)))
@@ -185,12 +186,14 @@ class Publication:
     def _exchanges(self, edits: dict[str, _Edit]) -> tuple[str, ...]:
         """The local directories to exchange: the lowest one above all edits, and any outside the table."""
         rewrite, overwrites = self._rewrite, self._change.overwrites
+        if self._swaps != "directories":
+            return ()
         takes_away = overwrites or rewrite.removed or self._change.removed or any(rewrite.added.values())
         # One new file, or one new directory, is a single step as it is.
         is_one_step = (len(rewrite.added) < 2 and not takes_away) or (
             len(edits) == 1 and not self._root.store.exists(self._root.resolve(*edits).path)
         )
-        if self._swaps != "directories" or is_one_step:
+        if is_one_step:
             return ()
         outside = [directory for directory in edits if directory.split("/")[0] == ".."]
         inside = [self._root.resolve(directory).path for directory in edits.keys() - outside]
@@ -207,7 +210,7 @@ class Publication:
         )
 
     def _has_success(self, directory: str) -> bool:
-        return self._root.store.exists(self._root.resolve(directory, SUCCESS).path)
+        return self._root.store.is_file(self._root.resolve(directory, SUCCESS).path)
 
     def _forget_lost_files(self, obsolete: Iterable[str]) -> None:
         """Bring the manifest in line with the folders that an increment has looked at and accepted."""
@@ -269,7 +272,9 @@ class Publication:
         entries = [] if change.overwrites else self._snapshot.entries(directory)
         staying = [entry for entry in entries if entry.name not in edit.removed]
         if edit.added and self._table.files_describe_themselves:
-            require_same_format(self._root.resolve(directory), staying, self._layout, self._markers)
+            require_same_format(
+                self._root.resolve(directory), staying, known.files, self._layout, self._markers
+            )
         numbers = [int(match[1]) + 1 for entry in entries if (match := _PART_NAME.match(entry.name))]
         known.next_number = max([known.next_number, *numbers])
         add, update, remove = {}, {}, list(edit.removed)

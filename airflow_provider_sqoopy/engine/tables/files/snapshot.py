@@ -1,14 +1,14 @@
 """A table of files as its last commit left it, and as its folders show it now."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine.storage.base import Entry, is_hidden
+from airflow_provider_sqoopy.engine.storage.base import Entry, Location, is_hidden
 from airflow_provider_sqoopy.engine.tables.base import Loss, Origin, PublishedFile, Receipt, Snapshot
 from airflow_provider_sqoopy.engine.tables.files.manifest import KnownFolder, Manifest
 from airflow_provider_sqoopy.engine.tables.files.record import CommitRecord
@@ -31,6 +31,8 @@ class FileSnapshot(Snapshot):
         self.states = {name: state.value for name, state in head.states.items()} if head else {}
         self.listings: dict[str, list[Entry]] = {}
         """What each folder held when it was first looked at."""
+        self._sizes: dict[str, dict[str, int]] = {}
+        self._folders: dict[str, dict[Partition, str]] = {}
         self._table = table
         self._root = table.log.root
         self._is_settled = is_settled
@@ -53,13 +55,29 @@ class FileSnapshot(Snapshot):
 
     def sizes(self, directory: str) -> dict[str, int]:
         """The size of each data file in a folder or below it, by its path from there."""
-        store, top = self._root.store, self._root.resolve(directory).path
-        visible = (entry for entry in self.entries(directory) if not is_hidden(entry.name))
-        files = chain.from_iterable(store.data_files(e.path) if e.is_dir else [e] for e in visible)
-        return {file.path[len(top) + 1 :]: file.size for file in files}
+        if directory not in self._sizes:
+            sizes = {}
+            for entry in self.entries(directory):
+                if is_hidden(name := entry.name):
+                    continue
+                for file in self._root.store.data_files(entry.path) if entry.is_dir else (entry,):
+                    sizes[name + file.path.removeprefix(entry.path)] = file.size
+            self._sizes[directory] = sizes
+        return self._sizes[directory]
+
+    def _list_together(self, directories: Iterable[str]) -> None:
+        self._root.store.each(self.sizes, set(directories) - self._sizes.keys())
+
+    def folders(self, layout: Layout, within: Scope) -> Mapping[Partition, str]:
+        """The URL of each partition that existed `within` a scope when that was first looked at."""
+        key = repr((layout.partition_keys, within))
+        if key not in self._folders:
+            self._folders[key] = self._table.folders(layout, within)
+        return self._folders[key]
 
     def files(self, folders: Mapping[Partition, str], span_column: str = "") -> Iterator[LiveFile]:
         """The files in the folders at these URLs."""
+        self._list_together(map(self._table.directory, folders.values()))
         for partition, url in folders.items():
             directory = self._table.directory(url)
             folder = self.manifest.get(directory) or KnownFolder(partition=partition)
@@ -77,11 +95,9 @@ class FileSnapshot(Snapshot):
                 )
 
     def has_data(self, layout: Layout | None = None) -> bool:
-        folders = chain([self._root], self._table.other_folders())
+        folders: Iterable[Location] = chain([self._root], self._table.other_folders())
         if layout and (static := layout.static_partition):
-            folders = chain(
-                map(self._table.access.storage.locate, self._table.folders(layout, static).values())
-            )
+            folders = map(self._table.access.storage.locate, self._table.folders(layout, static).values())
         return any(any(folder.store.data_files(folder.path)) for folder in folders)
 
     def occupied(self, layout: Layout, partitions: Sequence[Partition]) -> str | None:
@@ -112,29 +128,29 @@ class FileSnapshot(Snapshot):
                 return True
             return not all(is_outside(file.span) for file in known.files.values())
 
-        folders = self._table.folders(layout, layout.static_partition if scope is None else scope)
+        folders = self.folders(layout, layout.static_partition if scope is None else scope)
         files = self.files(
             {partition: url for partition, url in folders.items() if may_hold(url)}, span_column
         )
         for file in sorted(files, key=lambda file: file.span is None):
-            for batch in (
-                ()
-                if is_outside(file.span)
-                else read_file(file.location, layout, self._table.access.control, columns)
-            ):
-                yield file.partition, batch
+            if not is_outside(file.span):
+                for batch in read_file(file.location, layout, self._table.access.control, columns):
+                    yield file.partition, batch
 
     def dropped(self, layout: Layout, scope: Scope) -> list[Partition]:
         known = [
             f.partition for _, f in self.manifest.items() if f.files and layout.is_within(f.partition, scope)
         ]
-        left = self._table.folders(layout, scope) if layout.partition_keys else known
+        left = self.folders(layout, scope) if layout.partition_keys else known
         return [partition for partition in known if partition not in left]
 
     def origins(self, layout: Layout, scopes: Sequence[Scope]) -> Iterator[Origin]:
+        found = set()
         for scope in scopes:
-            for directory in map(self._table.directory, self._table.folders(layout, scope).values()):
-                if (folder := self.manifest.get(directory)) and folder.origin and self.sizes(directory):
+            for directory in map(self._table.directory, self.folders(layout, scope).values()):
+                folder = self.manifest.get(directory)
+                if folder and folder.origin and folder.origin not in found and self.sizes(directory):
+                    found.add(folder.origin)
                     yield folder.origin
 
     def loss(self, layout: Layout, since: int) -> Loss | None:
@@ -155,6 +171,7 @@ class FileSnapshot(Snapshot):
         left = audited.keys() & set(map(self._table.directory, urls.values()))
         if audited and not left and not self._first_with_data(self._table.folders(layout, scope)):
             return Loss(f"the files of {self._root.resolve(next(iter(audited)))} were deleted")
+        self._list_together(left)
         for directory in sorted(left):
             if name := self._lost_file(directory, audited[directory], layout):
                 return Loss(f"{self._root.resolve(directory, name)} was deleted or changed")

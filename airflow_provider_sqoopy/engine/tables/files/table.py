@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 from airflow_provider_sqoopy.engine import serial
@@ -43,6 +42,7 @@ class FileTable(Table):
         super().__init__(options, access, url, scope)
         self._known_url = url
         self._scope = scope
+        self._directories: dict[str, str] = {}
 
     @abstractmethod
     def find_url(self) -> str: ...
@@ -85,8 +85,13 @@ class FileTable(Table):
 
     def directory(self, url: str) -> str:
         """A folder's path from the table's own."""
+        if url not in self._directories:
+            self._directories[url] = self._find_directory(url)
+        return self._directories[url]
+
+    def _find_directory(self, url: str) -> str:
         root = self.log.root
-        if url.startswith(f"{root}/") and self._is_plain(path := url.removeprefix(f"{root}/")):
+        if (path := url.removeprefix(f"{root}/")) != url and self._is_plain(path):
             return path
         folder = self.access.storage.locate(url)
         if folder.store.prefix != root.store.prefix:
@@ -95,11 +100,13 @@ class FileTable(Table):
 
     def _is_plain(self, path: str) -> bool:
         """Whether a path below the table needs no resolving, which is slow for thousands of partitions."""
-        root, names = self.log.root, path.split("/")
-        steps = accumulate(names, "{}/{}".format) if isinstance(root.store, LocalStore) else ()
-        return all("=" in name for name in names) and not any(
-            os.path.islink(f"{root.path}/{s}") for s in steps
-        )
+        root = self.log.root
+        reached = root.path
+        for name in path.split("/"):
+            reached += f"/{name}"
+            if "=" not in name or (isinstance(root.store, LocalStore) and os.path.islink(reached)):
+                return False
+        return True
 
     def snapshot(self) -> Snapshot:
         if not self.access.read_only:

@@ -53,8 +53,11 @@ def partition_name(keys: Iterable[str], values: Iterable[str]) -> str:
 
 
 def partition_values(name: str) -> tuple[str, ...]:
-    values = (part.partition("=")[2] for part in name.split("/"))
-    return tuple(_ESCAPE.sub(lambda match: chr(int(match[1], 16)), value) for value in values)
+    return tuple(unescape(part.partition("=")[2]) for part in name.split("/"))
+
+
+def unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "%" in text else text
 
 
 def hive_url(url: str) -> str:
