@@ -55,6 +55,8 @@ def read_anchors(source: Source, by: Sequence[str], session: Session, old: Seque
         ordered = sql("{} ORDER BY {}", relation.select(key.listed, key.after(None)), order)
         ends = read_keys(session, session.dialect.first_rows(ordered, AT_EACH_END), key)
         places += filter(None, (key.bound_at(ends, row, session) for row in range(len(ends))))
+        if len(ends) < AT_EACH_END:  # That was every row.
+            break
     return Anchors(
         by=tuple(by),
         columns={column.name: column.type for column in columns},

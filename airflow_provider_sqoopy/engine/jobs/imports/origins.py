@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from airflow_provider_sqoopy.engine import serial
+from airflow_provider_sqoopy.engine.databases.labels import database_of
 from airflow_provider_sqoopy.engine.errors import TargetExistsError
 from airflow_provider_sqoopy.engine.jobs.imports.job import ReadingJob
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ImportPlan
@@ -16,7 +17,7 @@ def origin_of(job: ReadingJob, source: Source, run: Run) -> Origin:
     fingerprint = serial.digest(
         [run.database.label, source.label, options.query, options.where, options.parameters]
     )
-    database = run.database.label.rpartition("/")[2]
+    database = database_of(run.database.label)
     return Origin(run_key=run.key, source=source.label, fingerprint=fingerprint, database=database)
 
 

@@ -10,11 +10,18 @@ from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
     BothSides,
     latest_rows,
     require_no_mass_delete,
-    row_digests,
     rows_with_keys,
     until_all_found,
 )
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.keys import Key, bound_after
+from airflow_provider_sqoopy.engine.jobs.increments.listings import (
+    CHECK,
+    IDENTITY,
+    identities_of,
+    keys_as_read,
+    source_listing,
+    target_listing,
+)
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Audit
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.spill import spilled
@@ -33,7 +40,6 @@ _TARGET_ROWS_PER_ROW = 10
 _MOST_RUNS_SAVED = 20
 # Opening a file costs as much as comparing so many rows. It is counted only past the fewest.
 _ROWS_PER_FILE, _FEWEST_FILES = 1000, 100
-_DIGEST, _IDENTITY, _CHECK = "sqoopy digest", "sqoopy identity", "sqoopy check"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +75,8 @@ def next_slice(plan: IncrementPlan, sides: BothSides) -> tuple[Sql | None, Audit
     return key.between(audit.after, end), Audit(by=by, after=end)
 
 
-def paid(audit: Audit, target_rows: int) -> Audit:
+def after_reading(audit: Audit, target_rows: int) -> Audit:
+    """A slice that has read many of the target's rows makes the next one wait."""
     return replace(audit, wait_rows=target_rows // _TARGET_ROWS_PER_ROW) if target_rows else audit
 
 
@@ -77,9 +84,8 @@ def find_drift(
     plan: IncrementPlan, sides: BothSides, within: Sql, contents: Sequence[str], is_all_stale: bool = False
 ) -> Drift:
     """Compare by key, and by the columns `contents`. `is_all_stale` makes every row count as changed."""
-    names = list(dict.fromkeys([*sides.key, *contents]))
-    with spilled(_listed(plan, sides, within, names, contents)) as listed:
-        return _drift(plan, sides, listed, within, names, contents, is_all_stale)
+    with spilled(source_listing(plan, sides, within, contents)) as listed:
+        return _drift(plan, sides, listed, within, contents, is_all_stale)
 
 
 def compare_all_keys(plan: IncrementPlan, sides: BothSides) -> tuple[Drift, list[Identities]]:
@@ -90,33 +96,14 @@ def compare_all_keys(plan: IncrementPlan, sides: BothSides) -> tuple[Drift, list
         nonlocal stored
         for batch in sides.target(sides.key, plan.layout.static_partition):
             stored += len(batch)
-            yield pa.record_batch([to_arrow(sides.identify(batch))], [_IDENTITY])
+            yield pa.record_batch([to_arrow(sides.identify(batch))], [IDENTITY])
 
-    with spilled(_listed(plan, sides, Sql(), sides.key, ())) as listed:
-        present = (batch.select([_IDENTITY]) for batch in listed())
+    with spilled(source_listing(plan, sides, Sql())) as listed:
+        present = (batch.select([IDENTITY]) for batch in listed())
         gone = [from_arrow(batch.column(0)) for batch in unmatched(own_keys(), present, one_each=False)]
         if not plan.job.increment.allow_mass_delete:
             require_no_mass_delete(plan.source, sum(map(len, gone)), stored)
-        return _drift(plan, sides, listed, Sql(), sides.key, ()) if plan.start.commit else Drift(), gone
-
-
-def _listed(
-    plan: IncrementPlan, sides: BothSides, within: Sql, names: Sequence[str], contents: Sequence[str]
-) -> Iterator[pa.RecordBatch]:
-    """For each source row: its digest, identity and check value, its key as read, and its spanned value."""
-    check, spanned = plan.check.name, plan.layout.spanned
-    for batch in sides.source(plan.source.only(list(dict.fromkeys([*names, check]))).narrowed(within)):
-        if not plan.key:  # An append may have rows with NULL in a merge_key.
-            batch = sides.with_keys(batch)
-        stored = sides.as_stored(batch, names)
-        identities = to_arrow(sides.identify(stored))
-        columns = {
-            _DIGEST: row_digests(identities, stored, contents),
-            _IDENTITY: identities,
-            _CHECK: batch[check],
-        }
-        columns |= {f"read {name}": batch.column(name) for name in sides.key}
-        yield pa.record_batch(columns | ({spanned.source: stored[spanned.source]} if spanned else {}))
+        return _drift(plan, sides, listed, Sql(), ()) if plan.start.commit else Drift(), gone
 
 
 def _drift(
@@ -124,7 +111,6 @@ def _drift(
     sides: BothSides,
     listed: Callable[[], Iterator[pa.RecordBatch]],
     within: Sql,
-    names: Sequence[str],
     contents: Sequence[str],
     is_all_stale: bool = False,
 ) -> Drift:
@@ -133,41 +119,30 @@ def _drift(
     def due() -> Iterator[pa.RecordBatch]:
         """The rows that the target should have by now, or may have."""
         batches = (
-            listed()
-            if plan.key_is_unique or not options.upserts
-            else latest_rows(listed(), _IDENTITY, _CHECK)
+            listed() if plan.key_is_unique or not options.upserts else latest_rows(listed(), IDENTITY, CHECK)
         )
         for batch in batches:
-            checks = batch.column(_CHECK)
+            checks = batch.column(CHECK)
             is_due = ~start.is_new(checks)
             yield batch.filter(is_due if contents or is_all_stale else is_due & ~start.is_skipped(checks))
-
-    def target() -> Iterator[pa.RecordBatch]:
-        for stored in map(
-            sides.with_keys, sides.target(names, plan.written, sides.span_of(filter(len, due())))
-        ):
-            identities = to_arrow(sides.identify(stored))
-            yield pa.record_batch(
-                [row_digests(identities, stored, contents), identities], [_DIGEST, _IDENTITY]
-            )
 
     if not (compared := sum(map(len, due()))):
         return Drift()
     may_stop_early = not (options.upserts or options.detect_deletes or plan.reason_to_recheck)
-    with spilled(until_all_found(target(), due()) if may_stop_early else target()) as held:
+    target = target_listing(plan, sides, contents, sides.span_of(filter(len, due())))
+    with spilled(until_all_found(target, due()) if may_stop_early else target) as held:
         has_one_each = bool(contents) and plan.written == plan.layout.static_partition
         matching = _without_doubled(held, due()) if has_one_each and not is_all_stale else held()
         differing = list(filter(len, due() if is_all_stale else unmatched(due(), matching, one_each=False)))
-        if any(start.is_skipped(batch.column(_CHECK)).any() for batch in differing):
+        if any(start.is_skipped(batch.column(CHECK)).any() for batch in differing):
             differing = list(filter(len, _wanted_or_held(plan, differing, held())))
-    behind = [batch.filter(~start.is_open(batch.column(_CHECK))) for batch in differing]
+    behind = [batch.filter(~start.is_open(batch.column(CHECK))) for batch in differing]
     to_fetch = list(filter(len, behind if options.upserts else differing))
-    read = [f"read {name}" for name in sides.key]
-    keys = pa.Table.from_batches(to_fetch).select(read).rename_columns(sides.key) if to_fetch else None
+    keys = pa.Table.from_batches([keys_as_read(b, sides.key) for b in to_fetch]) if to_fetch else None
     return Drift(
         compared=compared,
         condition=all_of(within, rows_with_keys(plan.source, keys)) if keys else Sql(),
-        keys=[identify(batch.select(read).columns) for batch in differing],
+        keys=[identify(keys_as_read(batch, sides.key).columns) for batch in differing],
         behind=sum(map(len, behind)),
     )
 
@@ -176,17 +151,17 @@ def _without_doubled(
     held: Callable[[], Iterator[pa.RecordBatch]], due: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """A key that another program has added a second time matches nothing, and so is merged again."""
-    asked = IdentitySet(from_arrow(batch.column(_IDENTITY)) for batch in due)
-    found = asked.found_in(from_arrow(batch.column(_IDENTITY)) for batch in held())
-    return (batch.filter(found.counts(from_arrow(batch.column(_IDENTITY))) == 1) for batch in held())
+    asked = IdentitySet(identities_of(batch) for batch in due)
+    found = asked.found_in(identities_of(batch) for batch in held())
+    return (batch.filter(found.counts(identities_of(batch)) == 1) for batch in held())
 
 
 def _wanted_or_held(
     plan: IncrementPlan, differing: Sequence[pa.RecordBatch], held: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """A row from before the increment's start is brought up to date, but never added."""
-    asked = IdentitySet(from_arrow(batch.column(_IDENTITY)) for batch in differing)
-    found = asked.found_in(from_arrow(batch.column(_IDENTITY)) for batch in held)
+    asked = IdentitySet(identities_of(batch) for batch in differing)
+    found = asked.found_in(identities_of(batch) for batch in held)
     for batch in differing:
-        is_held = found.holds(from_arrow(batch.column(_IDENTITY)))
-        yield batch.filter(is_held | ~plan.start.is_skipped(batch.column(_CHECK)))
+        is_held = found.holds(identities_of(batch))
+        yield batch.filter(is_held | ~plan.start.is_skipped(batch.column(CHECK)))

@@ -1,11 +1,12 @@
 """What an increment's steps pass to each other."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from airflow_provider_sqoopy.engine.databases.base import Column
 from airflow_provider_sqoopy.engine.databases.change_log import Doubt
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
+from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Splits
 from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_sources
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob, IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
@@ -45,6 +46,8 @@ class IncrementPlan(ReadingPlan):
     doubt: Doubt | None = None
     """Why a run that follows the log compares the whole table."""
     lag_bytes: int | None = None
+    has_all_rows: bool = False
+    """Whether planning has read all the rows, so that its one range needs no connection."""
     accepts_loss: bool = False
     is_done: bool = False
     """Whether an earlier try of this run has committed."""
@@ -66,6 +69,10 @@ class IncrementPlan(ReadingPlan):
         """All the partitions that the increment has written, in any run."""
         return self.end.provenance.scope if self.end.provenance else self.layout.static_partition
 
+    def without_reading(self) -> "IncrementPlan":
+        """For a run that needs only the rows that planning has read. One range stages them."""
+        return replace(self, splits=Splits(key=None), has_all_rows=True) if self.found.late else self
+
     def describe(self) -> list[str]:
         if self.is_done:
             return ["An earlier try of this run has committed, so nothing is read."]
@@ -79,7 +86,7 @@ class IncrementPlan(ReadingPlan):
             lines.append(f"Audit: {audited} compared, {self.found.repaired:,} to fetch")
         if self.found.deleted:
             lines.append(f"To remove: {counted(self.found.deleted, 'row')} that the source no longer has")
-        return [*lines, *(line for line in super().describe() if line != "Filter: 1 = 0")]
+        return [*lines, *super().describe()]
 
     def _of_check_column(self) -> list[str]:
         low, high = (mark.last_value or "nothing" for mark in (self.start, self.end))

@@ -191,7 +191,7 @@ def with_rows(
     selection = change_source(plan).select(sides, table, Notes(table, plan_id))
     plan = replace(plan, found=selection.found, end=replace(plan.end, audit=selection.audit))
     if selection.condition is None:
-        return plan
+        return plan.without_reading()
     source, splitting = plan.source.narrowed(selection.condition), plan.job.splitting
     if plan.key and [source.column(name, "split_by") for name in splitting.split_by] == [plan.check]:
         # An update would move a row between ranges.

@@ -1,6 +1,8 @@
 """Dropping the rows that the target already has, and noting those that the next run will look at again."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import chain
 
@@ -8,7 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from airflow_provider_sqoopy.engine.jobs.imports.transfer import RowFilter
+from airflow_provider_sqoopy.engine.control import Control
+from airflow_provider_sqoopy.engine.databases.base import Database
+from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Range
+from airflow_provider_sqoopy.engine.jobs.imports.transfer import RowFilter, Transfer
 from airflow_provider_sqoopy.engine.jobs.increments.gaps import is_counter
 from airflow_provider_sqoopy.engine.jobs.increments.key_files import KeyWriter, keys_of
 from airflow_provider_sqoopy.engine.jobs.increments.mark import above_floor
@@ -58,3 +63,14 @@ class KnownRowFilter:
         """Of a counter, all rows are noted, since the commit works out its gaps from them."""
         checks = batch.column(self._plan.check.name)
         return above_floor(checks, None if is_counter(checks.type) else self._plan.end.floor)
+
+
+class NotedRowsTransfer(Transfer):
+    """Stages the rows that planning has read, without a connection."""
+
+    def shaped_rows(
+        self, database: Database, part: Range, attempt: str, counts: Counter[str], control: Control
+    ) -> Generator[pa.RecordBatch, None, None]:
+        assert self._row_filter
+        with closing(self._row_filter(iter(()), self._staging.home, attempt, True)) as batches:
+            yield from map(self._shaper.shape_naming_rows, filter(len, batches))

@@ -114,12 +114,12 @@ class Append(ChangeSource):
             compared, surplus = keyless.audit(plan, sides, within or Sql()) if can_audit else (0, [])
             drift = Drift(compared=compared, behind=sum(map(len, surplus)))
             late = chain(finder.without_key(), finder.behind_without_key(surplus, within or Sql()))
-        cursor = audit.paid(cursor, sides.target_rows - read_before)
+        cursor = audit.after_reading(cursor, sides.target_rows - read_before)
         found = Findings(
             late=notes.write("late", late), repaired=drift.behind, deleted=deleted, audited=drift.compared
         )
         if not high or low == high:
-            return Selection(sql("1 = 0") if found.late else None, found, cursor)
+            return Selection(None, found, cursor)
         above = (
             sql("{} > {}", self._expression, low)
             if low
@@ -167,7 +167,7 @@ class LastModified(ChangeSource):
         )
         own = window.open_rows(start, plan.check, self._expression) if start.commit else self._first_load()
         condition = any_of(own, mirror.condition, drift.condition) if own else own
-        return Selection(condition, found, audit.paid(cursor, sides.target_rows - read_before))
+        return Selection(condition, found, audit.after_reading(cursor, sides.target_rows - read_before))
 
     @property
     def _reads_all(self) -> bool:

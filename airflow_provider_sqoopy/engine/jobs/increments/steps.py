@@ -14,7 +14,7 @@ from airflow_provider_sqoopy.engine.jobs.increments.key_files import MissingKeys
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.increments.planning import plan_increment
-from airflow_provider_sqoopy.engine.jobs.increments.row_filter import row_filter_of
+from airflow_provider_sqoopy.engine.jobs.increments.row_filter import NotedRowsTransfer, row_filter_of
 from airflow_provider_sqoopy.engine.jobs.run import EarlierSummary, Run, Steps, Summary, one_result_each
 from airflow_provider_sqoopy.engine.jobs.shards.increments import (
     ShardIncrements,
@@ -39,7 +39,8 @@ def _plan(job: IncrementalJob, run: Run) -> IncrementPlan:
 def _transfer_of(plan: IncrementPlan, run: Run, table: Table) -> Transfer:
     if plan.job.source.shards:
         return ShardIncrements(plan, run, table)
-    return Transfer(plan, run, table.open_staging(plan.id), row_filter_of(plan, table))
+    kind = NotedRowsTransfer if plan.has_all_rows else Transfer
+    return kind(plan, run, table.open_staging(plan.id), row_filter_of(plan, table))
 
 
 def _transfer(plan: IncrementPlan, split: int, run: Run) -> RangeResult:
@@ -90,7 +91,7 @@ def _publish(plan: IncrementPlan, results: Sequence[RangeResult], run: Run, tabl
     earlier = table.snapshot().receipt(run.key) if run.is_task_group else None
     receipt = run.commit(table, plan.id, partial(_draft, plan, results, run, table))
     # The newest mark, which a cleared old run must not lower.
-    if mark := Mark.of(table.snapshot(), plan.name):
+    if (run.last_value or plan.job.increment.log_slot) and (mark := Mark.of(table.snapshot(), plan.name)):
         _announce(mark, plan, run, table)
     return (
         EarlierSummary(receipt.summary)

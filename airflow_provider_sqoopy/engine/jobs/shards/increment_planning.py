@@ -22,6 +22,9 @@ from airflow_provider_sqoopy.engine.jobs.shards.marks import shard_marks
 from airflow_provider_sqoopy.engine.jobs.shards.views import ShardedTarget
 from airflow_provider_sqoopy.engine.tables.base import Snapshot, Table
 
+# The queries of a shard's audit cost at least as much as comparing so many rows.
+_ROWS_PER_SHARD = 1000
+
 
 def plan_shard_increments(job: IncrementalJob, run: Run, table: Table, snapshot: Snapshot) -> IncrementPlan:
     """The plan of the first shard, with marks that stand for all."""
@@ -56,7 +59,7 @@ def plan_shard_increments(job: IncrementalJob, run: Run, table: Table, snapshot:
         if earlier and earlier.shards
         else 0
     )
-    audited = min(len(shards), max(1, options.audit_rows * len(shards) // max(size.rows, 1)))
+    audited = min(len(shards), max(1, options.audit_rows // max(size.rows // len(shards), _ROWS_PER_SHARD)))
     state = ShardState(names=layout.shards.names if layout.shards else "", audit_from=first, audited=audited)
     end = replace(start, provenance=own, masks=plan.end.masks, shards=state, started_from=text or None)
     splits = group_shards(job.splitting, shards, size, run, is_whole=not earlier, has_snapshots=False)

@@ -23,7 +23,7 @@ from airflow_provider_sqoopy.engine.jobs.increments.last_value import VERSION
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.increments.planning import plan_bounds, with_rows
-from airflow_provider_sqoopy.engine.jobs.increments.row_filter import row_filter_of
+from airflow_provider_sqoopy.engine.jobs.increments.row_filter import NotedRowsTransfer, row_filter_of
 from airflow_provider_sqoopy.engine.jobs.run import LastValue, Run
 from airflow_provider_sqoopy.engine.jobs.shards.imports import ShardTransfer
 from airflow_provider_sqoopy.engine.jobs.shards.increment_planning import job_of
@@ -86,10 +86,15 @@ class ShardIncrements(ShardTransfer):
                     own = self._plan_of_shard(number, run, view, session)
                     results = []
                     if own.labels:
-                        one = self.for_shard(own, run, view.staging(plan.id), row_filter_of(own, view))
+                        home, row_filter = view.staging(plan.id), row_filter_of(own, view)
+                        one = (
+                            NotedRowsTransfer(own, run, home, row_filter)
+                            if own.has_all_rows
+                            else self.for_shard(own, run, home, row_filter)
+                        )
                         lent = lending(database, session)
                         yield from one.shaped_rows(lent, own.splits.ranges[0], "read", counts, control)
-                        note_files(view.staging(plan.id) / "read", [])
+                        note_files(home / "read", [])
                         results = [
                             RangeResult(
                                 plan_id=plan.id, split=0, attempt="read", rows=0, bytes=0, zero_dates=0

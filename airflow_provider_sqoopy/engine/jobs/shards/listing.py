@@ -9,6 +9,7 @@ from typing import TypeVar
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.databases.base import Database, Session
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
+from airflow_provider_sqoopy.engine.databases.labels import server_of
 from airflow_provider_sqoopy.engine.databases.sql import Value, sql
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.imports.job import DEFAULT_SHARD_COLUMN, ReadingJob
@@ -65,7 +66,7 @@ def list_shards(job: ReadingJob, run: Run) -> list[Shard]:
             tables = ShardPatterns(job.source.shards, server).tables(session)
             _require_no_heirs(tables, default, session)
         # In MySQL, a connection's database is only its default schema.
-        place = database.label.rpartition("/")[0] if database.dialect.product == "mysql" else database.label
+        place = server_of(database.label) if database.dialect.product == "mysql" else database.label
         for shard in (Shard(server, table) for table in tables):
             twin = shards.setdefault(
                 (place, TableName(shard.table.name, shard.table.schema or default)), shard

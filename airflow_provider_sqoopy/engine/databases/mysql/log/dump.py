@@ -4,7 +4,7 @@ import re
 import struct
 import uuid
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 
 from pymysql.constants import COMMAND
@@ -12,7 +12,6 @@ from pymysql.constants import COMMAND
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.databases.mysql.faults import (
     CONNECTION_LOST,
-    PermanentMySqlError,
     mysql_error,
     translated,
 )
@@ -27,8 +26,10 @@ _NO_SERVER_ID = 0
 _EVENT, _END = 0x00, 0xFE
 _RECEIVED_BYTES = 1 << 20
 # Events come as they are stored, with their checksums and MariaDB's own kinds.
-_UNDERSTANDS = (
+_SETUP = (
     "SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4"
+    # MariaDB's statement limit would cut a long log short.
+    " /*M!100101 , max_statement_time = 0 */"
 )
 
 
@@ -52,9 +53,7 @@ def dump(database: MySqlDatabase, control: Control, start: Offset | str) -> Gene
         control.on_cancel(session.channel.cut),
         translated(),
     ):
-        session.execute(sql(_UNDERSTANDS))
-        with suppress(PermanentMySqlError):  # A statement limit would cut a long log short.
-            session.execute(sql("SET max_statement_time = 0"))
+        session.execute(sql(_SETUP))
         if isinstance(start, str) and not session.is_mariadb:
             gtids = encode_gtids(start)
             flags = _ENDS_WITH_THE_LOG | _BY_GTID

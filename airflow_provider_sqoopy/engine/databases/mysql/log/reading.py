@@ -16,6 +16,7 @@ from airflow_provider_sqoopy.engine.databases.mysql.log.watched import WatchedTa
 from airflow_provider_sqoopy.engine.databases.mysql.session import MySqlDatabase
 
 _CANNOT_SEND = 1236
+_RESET = Doubt("the binary log was reset", "gap")
 # Unless it waits for a replica, a commit that was logged so long ago is over.
 _COMMIT_SECONDS = 10
 
@@ -24,17 +25,17 @@ class BinlogReader:
     """Reads for one session. `SharedBinlog` has what outlives it."""
 
     def __init__(self, database: MySqlDatabase, server: LogServer, control: Control) -> None:
-        self._database, self._server, self._control = database, server, control
+        self._database, self.server, self._control = database, server, control
 
     def visible_place(self, earlier: BinlogPlace | None, scan: LogScan | None) -> BinlogPlace:
         """`scan` is from `earlier` and has not begun. It is brought up to the log's end."""
-        server, gtids, now = self._server, None, time.time()
+        server, gtids, now = self.server, None, time.time()
         if server.is_mariadb:
             offset, gtids = server.mariadb_commits()
             end = offset
         else:
             gtids = server.executed_gtids() if server.has_gtids else None
-            offset = end = server.status().end
+            offset = end = server.end()
         with closing(LogScan([])) as unwatched:
             # Without GTIDs, MySQL does not say which of the last transactions are still committing.
             count, may_wait = server.committing() if gtids is None else (0, False)
@@ -68,8 +69,18 @@ class BinlogReader:
 
     def begin(self, scan: LogScan, place: BinlogPlace, end: Offset) -> bool:
         """Read from a stored place, or else doubt every table. Returns whether its offset still holds."""
-        server = self._server
+        server = self.server
         is_same = (place.server, place.started) == (server.name, server.started)
+        # A reading from an offset starts with its file's first event, which tells whether it is that file.
+        is_by_offset = (
+            is_same and (server.is_mariadb or place.gtids is None) and place.offset.rank <= end.rank
+        )
+        if is_by_offset and self.read(scan, place.offset, end):
+            if scan.created.get(place.offset.file) == place.created:
+                return True
+            scan.doubt_all(_RESET)
+            scan.reached = end
+            return False
         created = self._created(place.offset.file) if is_same else None
         is_there = created == place.created and place.offset.rank <= end.rank
         is_purged = created is None and place.offset.rank[0] < end.rank[0]
@@ -77,7 +88,7 @@ class BinlogReader:
         if place.server == server.name and not is_same:
             doubt = Doubt("the server has restarted, and may have lost commits or run without its log", "gap")
         elif is_same and not (is_there or is_purged):
-            doubt = Doubt("the binary log was reset", "gap")
+            doubt = _RESET
         else:
             problem = "the log has been purged" if is_same else "this is another server"
             doubt, start = (
@@ -93,7 +104,7 @@ class BinlogReader:
         return is_there
 
     def _start(self, place: BinlogPlace, is_there: bool) -> Offset | str | None:
-        server = self._server
+        server = self.server
         if server.is_mariadb:
             return place.offset if is_there else place.gtids if ":" not in (place.gtids or ":") else None
         if place.gtids is None:
@@ -102,7 +113,7 @@ class BinlogReader:
         return place.gtids if is_known else None
 
     def go_on(self, scan: LogScan) -> None:
-        end = self._server.status().end
+        end = self.server.end()
         if scan.reached and scan.reached.rank < end.rank and not self.read(scan, scan.reached, end):
             scan.doubt_all(Doubt("the log was purged while it was read"))
             scan.reached = end
@@ -114,7 +125,7 @@ class BinlogReader:
                 scan.read(events, end)
         except PermanentMySqlError as error:
             if error.code in DENIED:
-                raise self._server.denied() from None
+                raise self.server.denied() from None
             if error.code != _CANNOT_SEND:
                 raise
             return False
@@ -140,7 +151,7 @@ class SharedBinlog:
         self._place = self._place or reader.visible_place(None, None)
         return self._place
 
-    def scan(self, reader: BinlogReader, start: BinlogPlace, table: WatchedTable, end: Offset) -> LogScan:
+    def scan(self, reader: BinlogReader, start: BinlogPlace, table: WatchedTable) -> LogScan:
         scan = self._scans.get(start)
         if scan and scan.tables.get(table.name) == table:
             return scan
@@ -149,7 +160,7 @@ class SharedBinlog:
         tables = [table] if scan else list(self._tables.values())
         fresh = self._stack.enter_context(closing(LogScan(tables)))
         if self._place:
-            reader.begin(fresh, start, end)
+            reader.begin(fresh, start, reader.server.end())
         else:
             self._place = reader.visible_place(start, fresh)
         self._scans.setdefault(start, fresh)

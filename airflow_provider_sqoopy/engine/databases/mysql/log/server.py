@@ -23,8 +23,9 @@ _RECOUNT_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
-class LogStatus:
-    end: Offset
+class LogFilter:
+    """The schemas of binlog_do_db and binlog_ignore_db."""
+
     only: tuple[str, ...]
     ignored: tuple[str, ...]
 
@@ -48,7 +49,8 @@ class LogServer:
         """Whether it has MySQL's. MariaDB always has its own."""
         self.logs_cascades = self._variables.get("innodb_native_foreign_keys") == "OFF"
 
-    def require_complete_log(self) -> None:
+    def require_complete_log(self) -> LogFilter:
+        """Returns the schemas that it may lack nevertheless, which change only with a restart."""
         variables = self._variables
         if variables.get("log_bin") != "ON":
             raise _needs("keeps no binary log", "log_bin", "server_id = 1", "binlog_format = ROW")
@@ -58,12 +60,13 @@ class LogServer:
                 "Run: SET GLOBAL binlog_format = 'ROW'; and put binlog_format = ROW under [mysqld] in its "
                 "option file."
             )
-        self.status()
+        schemas = self._status()[1]
         if (
             variables.get("log_replica_updates", variables.get("log_slave_updates")) != "ON"
             and self._is_replica()
         ):
             raise _needs("is a replica that does not log what it applies", "log_slave_updates = ON")
+        return schemas
 
     def denied(self) -> OptionError:
         return OptionError(
@@ -71,7 +74,10 @@ class LogServer:
             f"Run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account(self._session)};"
         )
 
-    def status(self) -> LogStatus:
+    def end(self) -> Offset:
+        return self._status()[0]
+
+    def _status(self) -> tuple[Offset, LogFilter]:
         session = self._session
         words = "MASTER" if session.is_mariadb or session.release < (8, 2) else "BINARY LOG"
         try:
@@ -81,7 +87,7 @@ class LogServer:
                 raise self.denied() from None
             raise
         only, ignored = (tuple(filter(None, text.lower().split(","))) for text in filters[:2])
-        return LogStatus(Offset(file, int(byte)), only, ignored)
+        return Offset(file, int(byte)), LogFilter(only, ignored)
 
     def executed_gtids(self) -> str:
         """MySQL adds a transaction to these only once it is visible."""
@@ -93,7 +99,7 @@ class LogServer:
     def mariadb_commits(self) -> tuple[Offset, str]:
         """The end of the last visible commit, and GTIDs that are not after it."""
         for _ in range(_TRIES):
-            gtids, end = self._one("SELECT @@gtid_binlog_pos"), self.status().end
+            gtids, end = self._one("SELECT @@gtid_binlog_pos"), self.end()
             shown = self._shown("STATUS", "binlog_snapshot_file", "binlog_snapshot_position")
             visible = Offset(shown["binlog_snapshot_file"], int(shown["binlog_snapshot_position"]))
             if visible.rank >= end.rank:

@@ -40,7 +40,7 @@ class MySqlTableLog(ChangeLog):
     ) -> None:
         self._session, self._key = session, key
         self._server = server = LogServer(session)
-        server.require_complete_log()
+        self._schemas = server.require_complete_log()
         self._table = watch(session, qualified(session, name), [c.name for c in key], server.logs_cascades)
         self.may_cascade, self.proves_snapshots = bool(self._table.parents), session.is_mariadb
         self._reader = BinlogReader(database, server, control)
@@ -69,26 +69,25 @@ class MySqlTableLog(ChangeLog):
         return _position(self._facts())
 
     def _facts(self, prepared: Carried | None = None) -> BinlogFacts:
-        status = self._server.status()
-        storage = self._session.storage_id(self._table.name) if status.only or status.ignored else None
-        return BinlogFacts(place=self._shared.place(self._reader), storage=storage, prepared=prepared or {})
+        place, schemas = self._shared.place(self._reader), self._schemas
+        storage = self._session.storage_id(self._table.name) if schemas.only or schemas.ignored else None
+        return BinlogFacts(place=place, storage=storage, prepared=prepared or {})
 
     def follow(self, start: LogPosition, subject: Sql) -> Changes:
         earlier = start.read_as(BinlogFacts)
-        session, name, status = self._session, self._table.name, self._server.status()
+        session, name = self._session, self._table.name
         # Most of the reading is done before the snapshot, which holds up ALTER and the server's purge.
-        scan = self._shared.scan(self._reader, earlier.place, self._table, status.end)
+        scan = self._shared.scan(self._reader, earlier.place, self._table)
         session.begin_snapshot(subject)
-        session.fetch(
-            sql("SELECT 1 FROM {} LIMIT 1", session.dialect.table(name))
-        )  # The first read takes it.
+        # The first read takes the snapshot.
+        session.fetch(sql("SELECT 1 FROM {} LIMIT 1", session.dialect.table(name)))
         self._reader.go_on(scan)
         facts = self._facts(scan.xa.to_carry(name, earlier.prepared))
         doubts = [scan.keys.doubts.get(name)]
         if (committed := scan.xa.committed_keys(earlier.prepared)) is None:
             doubts.append(Doubt("an XA transaction was committed, and not all its rows are known"))
         for table in (name, *(parent.table for parent in self._table.parents)):
-            if status.leaves_out(table):
+            if self._schemas.leaves_out(table):
                 doubts.append(Doubt(f"binlog_do_db or binlog_ignore_db keeps {table.schema} out of the log"))
         if not self._table.is_logged:
             doubts.append(Doubt("the table's engine can change its rows unlogged"))

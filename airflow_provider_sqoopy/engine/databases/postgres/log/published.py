@@ -62,8 +62,11 @@ class PublishedTable:
     to_add: tuple[str, ...]
 
 
-def published_table(session: Session, name: TableName, publication: str) -> PublishedTable:
-    key, oid = session.table(name).key, catalog.find(session, name)[1]
+def published_table(
+    session: Session, name: TableName, publication: str, key: tuple[str, ...] = ()
+) -> PublishedTable:
+    """The table's `key` is looked up unless it is given."""
+    key, oid = key or session.table(name).key, catalog.find(session, name)[1]
     if not key:
         raise OptionError(f"{name} has no primary key, so its rows cannot be found from the log. Add one.")
     listed = sql("ARRAY[{}]::text[]", join(", ", map(Value.of, key)))

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass
 
 from airflow_provider_sqoopy.engine.control import POLL_SECONDS, Control
@@ -12,7 +12,13 @@ from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.databases.postgres.copy_out import copied_rows
 from airflow_provider_sqoopy.engine.databases.postgres.log.messages import SlotScan
 from airflow_provider_sqoopy.engine.databases.postgres.log.published import PublishedTable, published_table
-from airflow_provider_sqoopy.engine.databases.postgres.log.slot import Slot, log_end, lsn_of, lsn_text
+from airflow_provider_sqoopy.engine.databases.postgres.log.slot import (
+    LOG_END,
+    Slot,
+    lsn_of,
+    lsn_text,
+    server_name,
+)
 from airflow_provider_sqoopy.engine.databases.postgres.session import (
     ExportedSnapshot,
     PostgresDatabase,
@@ -28,7 +34,8 @@ _PEEK = """COPY (SELECT data FROM pg_logical_slot_peek_binary_changes(
     {}, {}, NULL, 'proto_version', '1', 'publication_names', {})) TO STDOUT (FORMAT binary)"""
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _FILE_HEADER, _ROW_HEADER = 19, 6
-_UNFLUSHED = """SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn()::text END,
+_VIEW = """SELECT txid_current_snapshot()::text, ({})::text,
+    CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn()::text END,
     setting::int FROM pg_settings WHERE name = 'wal_writer_delay'"""
 _FLUSH_POLL_SECONDS = 0.01
 _XIDS = 1 << 32
@@ -44,36 +51,34 @@ class LogView:
 
     @classmethod
     def of(cls, session: Session, control: Control) -> "LogView":
-        _, highest, running = session.fetch(sql("SELECT txid_current_snapshot()::text"))[0][0].split(":")
+        ((snapshot, end, written, delay),) = session.fetch(sql(_VIEW, LOG_END))
+        _, highest, running = snapshot.split(":")
         # A transaction that is in the log may still wait for a standby.
         hidden = {int(xid) % _XIDS for xid in running.split(",") if xid}
         # Without synchronous_commit, a commit shows before it is flushed, for up to three writer delays.
-        ((written, delay),) = session.fetch(sql(_UNFLUSHED))
         deadline = time.monotonic() + 3 * delay / 1000
-        while (end := log_end(session)) < lsn_of(written or "0/0") and time.monotonic() < deadline:
+        while lsn_of(end) < lsn_of(written or "0/0") and time.monotonic() < deadline:
             control.sleep(_FLUSH_POLL_SECONDS)
-        return cls(end, lambda xid: xid not in hidden and 0 < (int(highest) - xid) % _XIDS < _XIDS // 2)
+            ((end,),) = session.fetch(sql("SELECT ({})::text", LOG_END))
+        return cls(
+            lsn_of(end), lambda xid: xid not in hidden and 0 < (int(highest) - xid) % _XIDS < _XIDS // 2
+        )
 
 
 class SharedSlot:
     """A peek cannot go on where another ended, so the tables share one peek and its snapshot."""
 
     def __init__(
-        self, database: PostgresDatabase, session: Session, name: str, reading: SharedReading
+        self, database: PostgresDatabase, name: str, reading: SharedReading, tables: Iterable[PublishedTable]
     ) -> None:
         self._database, self._name, self._reading = database, name, reading
-        self._tables: dict[int, PublishedTable] = {}
-        for text in reading.tables:
-            with suppress(PermanentError):  # That table's own run will say what is wrong.
-                table = published_table(session, TableName.parse(text), name)
-                if not table.is_missing:
-                    self._tables[table.oid] = table
+        self._tables = {table.oid: table for table in tables if not table.is_missing}
         self.unconfirmed = set(self._tables)
         self.lsn: int | None = None
         """Every table stores the same, so that the next runs can share a reading too."""
         self._scans: dict[int, SlotScan] = {}
         self._held: tuple[str, LogView] | None = None
-        self._confirmed: list[int] = []
+        self._confirmed: list[tuple[str, int]] = []
         reading.callback(self._advance)
 
     def scan_together(
@@ -91,7 +96,7 @@ class SharedSlot:
             return None
         try:
             session.join(ExportedSnapshot(name, subject))
-            is_unchanged = published_table(session, table.name, self._name) == table
+            is_unchanged = published_table(session, table.name, self._name, table.key) == table
         except SqoopyError:
             is_unchanged = False
         if not is_unchanged:
@@ -120,21 +125,36 @@ class SharedSlot:
                 if message := data[_ROW_HEADER + _FILE_HEADER * data.startswith(_SIGNATURE) :]:
                     yield message
 
-    def confirm(self, oid: int, lsn: int) -> None:
+    def confirm(self, server: str, oid: int, lsn: int) -> None:
         self.unconfirmed.discard(oid)
-        self._confirmed.append(lsn)
+        self._confirmed.append((server, lsn))
 
     def _advance(self) -> None:
         if not self._confirmed or self.unconfirmed:
             return
         try:
             with closing(self._database.connect()) as session:
-                Slot(session, self._name).advance(min(self._confirmed))
+                if {server for server, _ in self._confirmed} == {server_name(session)}:
+                    Slot(session, self._name).advance(min(lsn for _, lsn in self._confirmed))
         except SqoopyError as error:
             log.warning("The commit is made. The slot %s moves on with the next run: %s", self._name, error)
 
 
 def shared_slot(
-    database: PostgresDatabase, session: Session, name: str, reading: SharedReading
+    database: PostgresDatabase,
+    opening: Callable[[], AbstractContextManager[Session]],
+    name: str,
+    reading: SharedReading,
 ) -> SharedSlot:
-    return reading.once((database.label, name), lambda: SharedSlot(database, session, name, reading))
+    """`opening` gives a session, which is needed only to look up the tables of a new shared reading."""
+
+    def tables() -> Iterator[PublishedTable]:
+        with opening() as session:
+            for text in reading.tables:
+                with suppress(PermanentError):  # That table's own run will say what is wrong.
+                    yield published_table(session, TableName.parse(text), name)
+
+    return reading.once(
+        (database.label, name),
+        lambda: SharedSlot(database, name, reading, tables() if reading.tables else ()),
+    )

@@ -1,6 +1,7 @@
 """One table's changes in a logical slot. Reading only peeks: the slot moves on after the commit."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.control import Control
-from airflow_provider_sqoopy.engine.databases.base import Column, Session
+from airflow_provider_sqoopy.engine.databases.base import Column
 from airflow_provider_sqoopy.engine.databases.change_log import (
     ChangeLog,
     Changes,
@@ -26,18 +27,15 @@ from airflow_provider_sqoopy.engine.databases.postgres.log.published import publ
 from airflow_provider_sqoopy.engine.databases.postgres.log.reading import LogView, shared_slot
 from airflow_provider_sqoopy.engine.databases.postgres.log.slot import (
     Slot,
-    log_end,
     lsn_text,
     require_logical_log,
+    server_name,
 )
 from airflow_provider_sqoopy.engine.databases.postgres.session import PostgresDatabase, PostgresSession
 from airflow_provider_sqoopy.engine.databases.shared_log import SharedReading, current_reading
 from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, join, sql
 from airflow_provider_sqoopy.engine.errors import OptionError
 
-_SERVER = "SELECT system_identifier::text FROM pg_control_system()"
-_TIMELINE = """SELECT CASE WHEN pg_is_in_recovery() THEN (SELECT timeline_id FROM pg_control_checkpoint())
-    ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int END"""
 _KEYS_PER_ARRAY = 5000
 
 
@@ -68,21 +66,23 @@ class PostgresTableLog(ChangeLog):
         require_logical_log(session)
         self._session, self._name, self._key, self._control = session, name, key, control
         self._slot = Slot(session, slot)
-        self._table = table = published_table(session, name, slot)
+        self._table = table = published_table(session, name, slot, tuple(column.name for column in key))
         if table.missing_identities and not table.is_missing:
             raise OptionError(
                 f"{name} is published, and its replica identity lacks its key. If it has none, the server "
                 f"refuses all updates and deletes of it. Run: {'; '.join(table.missing_identities)};"
             )
-        if steps := self._slot.missing_steps([name]):
+        if steps := self._slot.missing_steps([table]):
             raise OptionError(
                 f"The slot {slot} does not show the changes of {name}. A slot keeps the server's log "
                 "until it is read, so sqoopy creates none unasked. "
                 f"Use sqoopy slot --add-tables, or run these one by one: {'; '.join(steps)};"
             )
-        self._server = _server_of(session)
+        self._server = server_name(session)
         self._own = SharedReading()
-        self._shared = shared_slot(database, session, slot, current_reading() or self._own)
+        self._shared = shared_slot(
+            database, lambda: nullcontext(session), slot, current_reading() or self._own
+        )
         self._shared.unconfirmed.add(self._table.oid)
 
     def close(self) -> None:
@@ -105,14 +105,15 @@ class PostgresTableLog(ChangeLog):
         session, shared, control = self._session, self._shared, self._control
         if not (scan := shared.scan_together(session, self._table, earlier.lsn, subject, control)):
             session.begin_snapshot(subject)
-            self._table = published_table(session, self._name, self._slot.name)
+            self._table = published_table(session, self._name, self._slot.name, self._table.key)
             scan = shared.scan([self._table], earlier.lsn, LogView.of(session, control), control)
         table = self._table
         doubts = [scan.keys.doubts.get(table.oid)]
-        if earlier.server != self._server or earlier.lsn > log_end(session):
+        state = self._slot.state()
+        if earlier.server != self._server or (state and earlier.lsn > state.log_end):
             doubts.append(Doubt("this is another server, or one that was restored or promoted", "gap"))
         # Another job may have moved it while this one waited to read it.
-        if not (state := self._slot.state()) or state.confirmed > earlier.lsn:
+        if not state or state.confirmed > earlier.lsn:
             doubts.append(
                 Doubt(f"the slot {self._slot.name} was made anew, or another job has moved it on", "gap")
             )
@@ -130,7 +131,7 @@ class PostgresTableLog(ChangeLog):
     def _blocks(self, scan: SlotScan) -> Iterator[KeyBlock]:
         session, key = self._session, self._key
         names = [session.dialect.quote(column.name) for column in key]
-        types = {a.name: a.limited for a in catalog.attributes(session, str(self._table.oid))}
+        types: dict[str, str] = {}
         for keys in scan.keys.blocks(self._table.oid):
             if len(key) == 1 and pa.types.is_integer(key[0].field.type):
                 numbers = list(map(int, keys))
@@ -138,6 +139,7 @@ class PostgresTableLog(ChangeLog):
                 yield KeyBlock(batch, integer_conditions(names[0], numbers))
                 continue
             keys.sort()
+            types = types or {a.name: a.limited for a in catalog.attributes(session, str(self._table.oid))}
             casts = ", ".join(
                 f"{name}::{types[c.name]} AS {name}" for name, c in zip(names, key, strict=True)
             )
@@ -159,10 +161,6 @@ def _array(texts: Sequence[bytes]) -> Sql:
 
 def release(database: PostgresDatabase, position: LogPosition, slot: str, control: Control) -> None:
     facts = position.read_as(SlotFacts)
-    with SharedReading() as own, database.session(control) as session:
-        if facts.server == _server_of(session):
-            shared_slot(database, session, slot, current_reading() or own).confirm(facts.table, facts.lsn)
-
-
-def _server_of(session: Session) -> str:
-    return "/".join(str(session.fetch(sql(asked))[0][0]) for asked in (_SERVER, _TIMELINE))
+    with SharedReading() as own:
+        shared = shared_slot(database, partial(database.session, control), slot, current_reading() or own)
+        shared.confirm(facts.server, facts.table, facts.lsn)

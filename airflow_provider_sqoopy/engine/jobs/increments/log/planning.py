@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from airflow_provider_sqoopy.engine.databases.base import Session
 from airflow_provider_sqoopy.engine.databases.change_log import ChangeLog, Changes, Doubt, UnreadableLogError
-from airflow_provider_sqoopy.engine.databases.sql import sql
+from airflow_provider_sqoopy.engine.databases.labels import database_of
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.imports.catching_up import catching_up
 from airflow_provider_sqoopy.engine.jobs.imports.changed_rows import (
@@ -14,7 +14,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.changed_rows import (
 )
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import BothSides, collations_of
 from airflow_provider_sqoopy.engine.jobs.imports.plan import anchors_of_group
-from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Splits, choose_splits
+from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import choose_splits
 from airflow_provider_sqoopy.engine.jobs.increments import assumptions
 from airflow_provider_sqoopy.engine.jobs.increments.last_value import START_OVER
 from airflow_provider_sqoopy.engine.jobs.increments.log.comparison import Comparer, DriftError
@@ -80,7 +80,7 @@ def with_log_marks(plan: IncrementPlan, snapshot: Snapshot, session: Session) ->
 
 def _edit(earlier: Provenance, own: Provenance) -> str | None:
     # Another host may be the same source after a failover.
-    if earlier.differs(own, "table") or earlier.database.split("/", 3)[3:] != own.database.split("/", 3)[3:]:
+    if earlier.differs(own, "table") or database_of(earlier.database) != database_of(own.database):
         return f"earlier runs read {earlier.label} of {earlier.database}"
     return "its filter is not the one that earlier runs used" if earlier.differs(own, "filter") else None
 
@@ -104,10 +104,7 @@ def with_logged_rows(
         )
         sides = BothSides(plan, session, run, snapshot, plan.key, plan.collations)
         plan = _with_changes(plan, changes, sides, Notes(table, plan_id), run)
-    session.end_snapshot()
-    if not plan.found.late:
-        return plan
-    return replace(plan, source=source.narrowed(sql("1 = 0")), splits=Splits(key=None))
+    return plan.without_reading()
 
 
 def _first_load(plan: IncrementPlan, log: ChangeLog, session: Session, run: Run) -> IncrementPlan:
@@ -127,10 +124,8 @@ def _with_changes(
     if not doubt or doubt.kind == "deletes":
         try:
             with changed_rows(changes, plan, sides, run) as changed:
-                cursor, has_ended = comparer.audit(changed.keys)
-                named, gone = IdentitySet([changed.gone]), [changed.gone]
-                if doubt or has_ended:
-                    gone = comparer.gone(changed.keys, not is_same_server)
+                cursor, gone = comparer.audit(changed.keys, bool(doubt), not is_same_server)
+                named, gone = IdentitySet([changed.gone]), [changed.gone] if gone is None else gone
                 unnamed = sum(int((~named.holds(part)).sum()) for part in gone)
                 found = Findings(
                     late=notes.write("late", changed.rows()),

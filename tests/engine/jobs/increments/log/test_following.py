@@ -591,3 +591,13 @@ def test_a_commit_that_waits_for_a_standby(slot):
         wait_for("")
     writers[-1].join()
     assert counts(slot.follows()) == (1, 0)
+
+
+def test_a_run_opens_no_connection_that_it_does_not_need(loaded, monkeypatch):
+    opened, kind = [], type(loaded.database)
+    connect = kind.connect
+    monkeypatch.setattr(kind, "connect", lambda database: opened.append(1) or connect(database))
+    loaded.run(CHANGES)
+    loaded.follows()
+    # One reads the rows and one the log. A third moves the slot on, or reads what was logged meanwhile.
+    assert len(opened) <= 3
