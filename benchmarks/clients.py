@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def server_url(server, scheme="mysql"):
-    return "{}://{user}:{password}@{host}:{port}/{database}".format(scheme, **server)
+    return "{scheme}://{user}:{password}@{host}:{port}/{database}".format(**{"scheme": scheme, **server})
 
 
 def mysql_replication_keys(server, table, file, byte, rows):
@@ -41,6 +41,7 @@ def sqoopy_keys(server, table, position, rows):
 
 def connectorx_import(server, table, target, partitions, return_type):
     import connectorx
+    import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import parquet
 
@@ -57,7 +58,14 @@ def connectorx_import(server, table, target, partitions, return_type):
         for name, values in zip(sample.schema.names, sample.columns, strict=True)
         if pc.count_distinct(values).as_py() * 4 <= len(values) - values.null_count
     ]
-    with parquet.ParquetWriter(f"{target}/part.parquet", first.schema, use_dictionary=repeating) as writer:
+    # And no compression where it saves little.
+    written, sample = [], pa.table(first.slice(0, min(2048, (1 << 20) * len(first) // first.nbytes)))
+    parquet.write_table(sample, pa.BufferOutputStream(), use_dictionary=False, metadata_collector=written)
+    chunks = map(written[0].row_group(0).column, range(sample.num_columns))
+    shares = {c.path_in_schema: c.total_compressed_size / c.total_uncompressed_size for c in chunks}
+    codecs = {name: "none" if share > 7 / 8 else "snappy" for name, share in shares.items()}
+    options = {"use_dictionary": repeating, "compression": codecs}
+    with parquet.ParquetWriter(f"{target}/part.parquet", first.schema, **options) as writer:
         writer.write(first)
         for part in parts:
             writer.write(part)

@@ -64,6 +64,8 @@ class Column:
     """It belongs to a view or a query, and not to a table."""
     is_computed: bool = False
     """A query gives it by an expression."""
+    is_utf8: bool = False
+    """It is text that the server is known to keep as UTF-8."""
     is_latin1: bool = False
     holds_utf8: bool = False
     """It is declared as latin1, and its bytes are to be read as UTF-8."""

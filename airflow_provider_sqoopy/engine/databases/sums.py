@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine.databases.base import Checksum, Column, Session
+from airflow_provider_sqoopy.engine.databases.base import Column, Session
 from airflow_provider_sqoopy.engine.databases.relation import Relation
 from airflow_provider_sqoopy.engine.plurals import counted
 
-# Each takes two places in a select list, whose length is limited.
-_COLUMNS_PER_QUERY = 400
+# The length of a select list is limited.
+_COLUMNS_PER_QUERY = 800
 
 
 @dataclass
@@ -18,6 +18,10 @@ class _Sum:
     values: int = 0
     """How many are not NULL."""
     total: int = 0
+
+    def number(self, is_only_counted: bool) -> int:
+        """Each value adds 1, so that NULL differs from a value whose hash is 0."""
+        return self.values + (0 if is_only_counted else self.total)
 
 
 class Sums:
@@ -37,34 +41,41 @@ class Sums:
 
     def differences(self, relation: Relation, only_counted: Collection[str] = ()) -> str | None:
         """How the relation differs from the rows that were added, if it does."""
-        theirs = Sums(self._session, self._columns)
-        theirs._measure(relation)
-        if theirs.rows != self.rows:
-            return f"the database has {counted(theirs.rows, 'row')}, and the worker counted {self.rows:,}"
-        differing = [
-            column.name
-            for column, own, other in zip(self._columns, self._sums, theirs._sums, strict=True)
-            if own.values != other.values or (own.total != other.total and column.name not in only_counted)
-        ]
+        rows, theirs = self._measure(relation, only_counted)
+        if rows != self.rows:
+            return f"the database has {counted(rows, 'row')}, and the worker counted {self.rows:,}"
+        pairs = zip(self._columns, self._numbers(only_counted), theirs, strict=True)
+        differing = [column.name for column, own, other in pairs if own != other]
         return f"the checksums of {named(differing)} differ" if differing else None
 
-    def _measure(self, relation: Relation) -> None:
+    def _numbers(self, only_counted: Collection[str]) -> list[int]:
+        return [
+            found.number(c.name in only_counted) for c, found in zip(self._columns, self._sums, strict=True)
+        ]
+
+    def _measure(self, relation: Relation, only_counted: Collection[str]) -> tuple[int, list[int]]:
+        """The relation's count of rows, and its `_numbers`."""
         session, columns = self._session, self._columns
-        checksums = [found for c in columns if (found := session.checksum(relation.expression(c.name), c))]
-        if not checksums:  # The server cannot compute them.
-            for rows in session.read(relation.select(relation.listed([c.name for c in columns])), columns):
-                self.add(rows.batch)
-            return
-        self._sums = []
-        for first in range(0, len(checksums), _COLUMNS_PER_QUERY):
-            self.rows, *numbers = _aggregates(
-                session, relation, checksums[first : first + _COLUMNS_PER_QUERY]
+        asked = [
+            f"COUNT({checksum.counted})" if c.name in only_counted else f"SUM({checksum.summed} + 1)"
+            for c in columns
+            if (checksum := session.checksum(relation.expression(c.name), c))
+        ]
+        if not asked:  # The server cannot compute them.
+            again = Sums(session, columns)
+            for read in session.read(relation.select(relation.listed([c.name for c in columns])), columns):
+                again.add(read.batch)
+            return again.rows, again._numbers(only_counted)
+        numbers: list[int] = []
+        for first in range(0, len(asked), _COLUMNS_PER_QUERY):
+            rows, *found = _aggregates(
+                session, relation, ["COUNT(*)", *asked[first : first + _COLUMNS_PER_QUERY]]
             )
-            self._sums += map(_Sum, numbers[::2], numbers[1::2])
+            numbers += found
+        return rows, numbers
 
 
-def _aggregates(session: Session, relation: Relation, checksums: Sequence[Checksum]) -> list[int]:
-    asked = ["COUNT(*)", *(text for c in checksums for text in (f"COUNT({c.counted})", f"SUM({c.summed})"))]
+def _aggregates(session: Session, relation: Relation, asked: Sequence[str]) -> list[int]:
     columns = [
         Column(name=f"sqoopy_sum{n}", type="decimal(38,0)", declared="decimal") for n in range(len(asked))
     ]

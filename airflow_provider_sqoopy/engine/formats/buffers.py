@@ -97,7 +97,7 @@ def holds_any(array: pa.Array, characters: str) -> Mask:
 
 
 def null_mask(array: pa.Array) -> Mask:
-    return as_mask(array.is_null())
+    return as_mask(array.is_null()) if array.null_count else np.zeros(len(array), np.bool_)
 
 
 def as_mask(flags: pa.Array) -> Mask:

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import io
 import os
 import shutil
 import stat
@@ -20,6 +21,23 @@ ACL_ATTRIBUTES = ("system.posix_acl_access", "system.posix_acl_default")
 
 _AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = -100, 1, 2
 _renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+_UNSENT_BYTES = 4 << 20
+
+
+class _EagerFile(io.BufferedWriter):
+    """It sends its bytes on to the disk as they come, so that the sync at its end has little to wait for."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self._sent = self._unsent = 0
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        self._unsent += count
+        if self._unsent >= _UNSENT_BYTES and sys.platform == "linux":
+            os.posix_fadvise(self.fileno(), self._sent, self._unsent, os.POSIX_FADV_DONTNEED)
+            self._sent, self._unsent = self._sent + self._unsent, 0
+        return count
 
 
 class LocalStore(StoreWithPermissions):
@@ -60,7 +78,7 @@ class LocalStore(StoreWithPermissions):
         directory, draft = os.path.dirname(path), draft_of(path)
         self.make_dirs(directory)
         try:
-            with open(draft, "wb") as file:
+            with _EagerFile(draft) as file:
                 yield file
             sync(draft)
             publish(draft, path)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_provider_sqoopy.engine.control import Control
-from airflow_provider_sqoopy.engine.databases.postgres import copy_out
+from airflow_provider_sqoopy.engine.databases.postgres import copy_out, copy_stream
 from airflow_provider_sqoopy.engine.errors import CancelledError, DataError, OptionError, TransientError
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import Transfer
 from airflow_provider_sqoopy.engine.jobs.options import Throttle
@@ -36,6 +36,7 @@ def test_every_type_arrives_exactly_whatever_the_account_prefers(postgres, targe
 @pytest.mark.parametrize("columns", [1, 3])
 def test_random_text_survives_any_cut_into_blocks(postgres, target, monkeypatch, columns):
     monkeypatch.setattr(copy_out, "BATCH_BYTES", 40)
+    monkeypatch.setattr(copy_stream, "BATCH_BYTES", 40)
     rng = random.Random(columns)
     pieces = ['"', ",", "\n", "\r", "\\", "\\.", "\ufeff", " ", "é", "N"]
     rows = [

@@ -14,6 +14,8 @@ from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, sql
 from airflow_provider_sqoopy.engine.databases.watchdog import Activity
 
 _ON_THE_NETWORK = re.compile("to net|from net|to client|from client", re.IGNORECASE)
+# The commonest collations, by numbers that never change. Knowing them saves a round trip.
+_KNOWN_CHARSETS = {8: "latin1", 63: "binary", **dict.fromkeys((33, 45, 46, 83, 192, 224, 255), "utf8")}
 
 
 def read_table(session: Session, name: TableName) -> TableSchema:
@@ -76,12 +78,16 @@ def read_indexes(session: Session, table: TableName, columns: list[str], kind: s
 
 def with_charsets(session: Session, columns: Sequence[Column], collations: Sequence[int]) -> list[Column]:
     """Columns with the traits of their character sets."""
-    asked = "SELECT ID, CHARACTER_SET_NAME FROM information_schema.COLLATIONS WHERE ID IN ({})"
-    names = dict(session.fetch(sql(asked, ", ".join(map(str, set(collations))))))
-    charsets = [names.get(collation, "utf8mb4") for collation in collations]
+    names = {number: _KNOWN_CHARSETS.get(number) for number in collations}
+    if unknown := [str(number) for number, name in names.items() if not name]:
+        asked = "SELECT ID, CHARACTER_SET_NAME FROM information_schema.COLLATIONS WHERE ID IN ({})"
+        names.update(session.fetch(sql(asked, ", ".join(unknown))))
+    # MariaDB does not list the collations that serve several of Unicode's character sets.
+    charsets = [names[collation] or "utf" for collation in collations]
     return [
         replace(
             column,
+            is_utf8=charset.startswith("utf8") and column.declared == "varchar",
             is_latin1=charset == "latin1" and column.declared in ("varchar", "enum", "set"),
             legacy_charset=not charset.startswith(("utf", "ucs", "latin1", "binary")),
         )
@@ -90,8 +96,6 @@ def with_charsets(session: Session, columns: Sequence[Column], collations: Seque
 
 
 def estimate_size(session: Session, name: TableName) -> Size | None:
-    # MySQL 8 would answer from a cache that is a day old.
-    session.execute(sql("SET @sqoopy = 0 /*!80003 , SESSION information_schema_stats_expiry = 0 */"))
     rows, size = _status(session, name, "TABLE_ROWS", "DATA_LENGTH")
     return None if rows is None else Size(rows, size or 0)
 

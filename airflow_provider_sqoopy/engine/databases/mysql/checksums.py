@@ -10,13 +10,8 @@ from airflow_provider_sqoopy.engine.databases.checksums import crcs
 _MOST_DIGITS = 65
 # SQL cannot get at a float's bits, but it can cut out those on both sides of the point, exactly.
 _WINDOW = 2**20
-_FORMS = {
-    "string": "CONVERT({0} USING utf8mb4)",
-    "binary": "CAST({0} AS BINARY)",
-    # A zero date is read as NULL.
-    "date": "NULLIF(CAST({0} AS CHAR), '0000-00-00')",
-    "timestamp": "NULLIF(CAST(CAST({0} AS DATETIME(6)) AS CHAR), '0000-00-00 00:00:00.000000')",
-}
+_INTEGERS = ("tinyint", "smallint", "mediumint", "int", "bigint", "year")
+_UNITS = {"date": "DAY", "timestamp": "MICROSECOND", "timestamptz": "MICROSECOND"}
 
 
 def checksum(expression: str, column: Column) -> Checksum:
@@ -24,17 +19,23 @@ def checksum(expression: str, column: Column) -> Checksum:
     if pa.types.is_floating(kind):
         bits = f"FLOOR(MOD({expression} * 1e0, {_WINDOW}e0) * {_WINDOW}e0)"
         return Checksum(expression, f"CAST({bits} AS SIGNED)")
-    if column.holds_utf8:
-        text = _FORMS["binary"].format(expression)
-    elif column.type == "timestamptz":  # By its wall clock, which is all that comes through a view.
-        text = _FORMS["timestamp"].format(expression)
+    if unit := _UNITS.get(column.type):
+        # An instant goes by its wall clock, which is all that comes through a view.
+        elapsed = f"TIMESTAMPDIFF({unit}, TIMESTAMP '1970-01-01 00:00:00', {expression})"
+        # A zero date is read as NULL. Other impossible dates must not pass for that.
+        digits = f"NULLIF({expression} + 0, 0)"
+        return Checksum(digits, f"COALESCE(CRC32({elapsed}), CRC32({digits}))")
+    if column.holds_utf8 or column.type == "binary":
+        text = f"CAST({expression} AS BINARY)"
     elif column.declared == "bit":
         text = f"CAST({expression} AS UNSIGNED)"
-    elif column.type in _FORMS:
-        text = _FORMS[column.type].format(expression)
+    elif column.type == "string":
+        text = expression if column.is_utf8 else f"CONVERT({expression} USING utf8mb4)"
+    elif column.declared in _INTEGERS and pa.types.is_integer(kind):
+        text = f"{expression} + 0"  # Without the zeros of ZEROFILL.
     else:
         text = f"CAST({expression} AS DECIMAL({_MOST_DIGITS}, {getattr(kind, 'scale', 0)}))"
-    return Checksum(text, f"CRC32({text})")
+    return Checksum(expression, f"CRC32({text})")
 
 
 def hashes(array: pa.Array) -> NDArray[np.int64]:

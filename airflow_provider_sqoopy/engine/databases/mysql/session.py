@@ -53,12 +53,14 @@ from airflow_provider_sqoopy.engine.errors import DataError, OptionError, Sqoopy
 from airflow_provider_sqoopy.engine.types import WALL_CLOCK
 
 _SETUP = (
-    "SET NAMES utf8mb4",
+    "SET NAMES utf8mb4, "
     # A slow store must not make the server hang up, and no global setting may hide rows.
-    "SET net_write_timeout = 86400, wait_timeout = 86400, "
+    "net_write_timeout = 86400, wait_timeout = 86400, "
     f"sql_select_limit = {ALL_ROWS}, sql_auto_is_null = 0, sql_big_selects = 1, "
     # The greeting misreports autocommit, so the driver leaves it as it is.
     "autocommit = 1, completion_type = 0 "
+    # MySQL 8 would give a table's size and age from a cache that is a day old.
+    "/*!80003 , information_schema_stats_expiry = 0 */ "
     "/*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */",
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 )

@@ -9,7 +9,7 @@ from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, sql
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.types import MAX_DECIMAL_DIGITS
 
-_TYPES = {
+TYPES = {
     "bool": "boolean",
     "int2": "smallint",
     "int4": "int",
@@ -133,7 +133,7 @@ def column_of(session: Session, name: str, base: str, modifier: int) -> Column:
         return Column(name=name, type=f"decimal(19,{places})", declared=base)
     return Column(
         name=name,
-        type=_TYPES.get(base, "string"),
+        type=TYPES.get(base, "string"),
         declared="varchar" if base == "text" else base,
         holds=_HOLDS.get(base, ""),
         bounds_as_text=base in ("text", "varchar"),

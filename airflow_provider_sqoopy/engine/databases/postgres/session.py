@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,10 @@ from airflow_provider_sqoopy.engine.databases.dbapi.driver_session import Driver
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.databases.postgres import catalog, checksums, copy_out, faults
 from airflow_provider_sqoopy.engine.databases.postgres.activity import IDENTITY, activity
+from airflow_provider_sqoopy.engine.databases.postgres.copy_stream import CopyStream
+from airflow_provider_sqoopy.engine.databases.postgres.decoder import decode
 from airflow_provider_sqoopy.engine.databases.postgres.dialect import POSTGRES
+from airflow_provider_sqoopy.engine.databases.postgres.forms import in_read_forms
 from airflow_provider_sqoopy.engine.databases.postgres.zone import NamedZone
 from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, sql
 from airflow_provider_sqoopy.engine.databases.watchdog import KILL_SECONDS, Activity, Watchdog
@@ -47,6 +51,7 @@ _SETUP = (
 )
 # Stops the statement of a worker that was killed outright. Only PostgreSQL 14 and later, and not on Windows.
 _WATCH_CLIENT = "SET client_connection_check_interval = 1000"
+_USES_GSS = "(SELECT encrypted FROM pg_stat_gssapi WHERE pid = pg_backend_pid())"
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _LOCK_TIMEOUT = "55P03"
 _JOINING_MILLISECONDS = 1000
@@ -128,6 +133,7 @@ class PostgresDatabase(Database):
 
 class PostgresSession(DriverSession):
     _was_cut = False
+    _is_encrypted = True
 
     def __init__(self, open_driver: Callable[[], Any]) -> None:
         self.psycopg = import_extra("psycopg", "postgres")
@@ -138,13 +144,16 @@ class PostgresSession(DriverSession):
         self._open_driver = open_driver
         self._number = self.connection.info.backend_pid
         self._server: object = None
+        self._keeps_utf8 = self.connection.info.parameter_status("server_encoding") == "UTF8"
         self.watchdog = Watchdog(self._socket, self._activity, self._cut)
 
     def set_up(self, snapshot: ExportedSnapshot | None) -> None:
-        self.execute(sql(_SETUP))
-        self._number, self._server = self.fetch(sql(IDENTITY))[0]
-        with suppress(PermanentError):
-            self.execute(sql(_WATCH_CLIENT))
+        with self.cursor(sql("{}, {}; {}", IDENTITY, _USES_GSS, _SETUP)) as cursor:
+            self._number, self._server, uses_gss = cursor.fetchone()
+        self._is_encrypted = bool(uses_gss or self.connection.pgconn.ssl_in_use)
+        if self.connection.info.server_version >= 140000:
+            with suppress(PermanentError):
+                self.execute(sql(_WATCH_CLIENT))
         if snapshot:
             self.join(snapshot)
 
@@ -224,17 +233,32 @@ class PostgresSession(DriverSession):
 
     def read(self, query: Sql, columns: Sequence[Column]) -> Generator[SourceRows, None, None]:
         with self.translated():
-            statement = copy_out.copy_statement(query, columns, self.is_utc)
-            if not self.in_snapshot:  # One message is one transaction.
-                statement = sql("{}; {}", copy_out.touch(query), statement)
-            for block in copy_out.blocks(self.connection.pgconn, self.render(statement), self.watchdog):
-                yield copy_out.decode(block, columns)
+            statement = self.render(copy_out.described_copy(in_read_forms(query, columns, self.is_utc)))
+            with closing(self._blocks(statement)) as blocks:
+                for block in blocks:
+                    yield decode(block, columns)
 
-    def checksum(self, expression: str, column: Column) -> Checksum:
-        return checksums.checksum(expression, column)
+    def _blocks(self, statement: bytes) -> Generator[copy_out.CopiedBlock, None, None]:
+        if self._is_encrypted:
+            yield from copy_out.blocks_through_libpq(self.connection.pgconn, statement, self.watchdog)
+            return
+        stream = CopyStream(self._socket, self.watchdog)
+        try:
+            yield from stream.blocks(statement)
+        finally:
+            if not stream.is_finished:  # libpq would take the rest for its next statement's answer.
+                self._cut()
+
+    def checksum(self, expression: str, column: Column) -> Checksum | None:
+        return checksums.checksum(expression, column, self._keeps_utf8) if self._hashes_as_we_do else None
 
     def hashes(self, array: pa.Array) -> NDArray[np.int64]:
-        return checksums.hashes(array)
+        return checksums.hashes(array, self._keeps_utf8)
+
+    @cached_property
+    def _hashes_as_we_do(self) -> bool:
+        """A big-endian server does not."""
+        return bool(self.fetch(sql(checksums.SELF_TEST))[0][0] == checksums.SELF_TEST_ANSWER)
 
     def start_transaction(self, subject: Sql) -> None:
         # The first statement takes the snapshot before it waits, so any waiting is done beforehand.

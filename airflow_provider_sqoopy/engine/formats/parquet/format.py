@@ -16,7 +16,8 @@ from airflow_provider_sqoopy.engine.formats.options import OutputFormat
 from airflow_provider_sqoopy.engine.storage.base import Location
 
 ROW_GROUP_BYTES = 16 << 20
-_SAMPLE_ROWS = 2048
+_SAMPLE_ROWS, _SAMPLE_BYTES = 2048, 1 << 20
+_SMALL_FILE_BYTES = 4 << 20
 _LONGEST_STATISTIC = 4096
 
 
@@ -66,12 +67,16 @@ class _Writer:
 
     def _open(self, first_rows: pa.Table) -> pq.ParquetWriter:
         for_hive = self._format.options.for_hive
+        repeating = [name for name in first_rows.column_names if _repeats(first_rows[name])]
+        may_stay_plain = not self._format.options.compression and first_rows.nbytes > _SMALL_FILE_BYTES
+        plain = set(_incompressible(first_rows)) - set(repeating) if may_stay_plain else set()
+        codecs = {name: "none" if name in plain else self._format.codec for name in first_rows.column_names}
         return pq.ParquetWriter(
             self._sink,
             self._schema.with_metadata(_marks(self._format.options)) if for_hive else self._schema,
             version="1.0" if for_hive else "2.6",  # Impala before 4 reads only the encodings of 1.0.
-            compression=self._format.codec,
-            use_dictionary=[name for name in first_rows.column_names if _repeats(first_rows[name])],
+            compression=codecs if plain else self._format.codec,
+            use_dictionary=repeating,
             use_deprecated_int96_timestamps=for_hive,
             write_statistics=[field.name for field in self._fields if not _may_be_large(field, first_rows)],
             write_page_checksum=True,
@@ -102,6 +107,22 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     """Whether a dictionary is likely to pay for its hashing."""
     sample = column.slice(0, _SAMPLE_ROWS)
     return bool(pc.count_distinct(sample).as_py() * 4 <= len(sample) - sample.null_count)
+
+
+def _incompressible(rows: pa.Table) -> list[str]:
+    """The columns that Snappy shrinks by less than an eighth, such as hashes and images."""
+    sample = rows.slice(0, min(_SAMPLE_ROWS, _SAMPLE_BYTES * rows.num_rows // rows.nbytes))
+    if not sample.num_rows or sample.nbytes > 4 * _SAMPLE_BYTES:
+        return []
+    written: list[pq.FileMetaData] = []
+    options = {"use_dictionary": False, "write_statistics": False, "metadata_collector": written}
+    pq.write_table(sample, pa.BufferOutputStream(), compression="snappy", **options)
+    chunks = map(written[0].row_group(0).column, range(written[0].num_columns))
+    return [
+        chunk.path_in_schema
+        for chunk in chunks
+        if chunk.total_compressed_size > max(chunk.total_uncompressed_size * 7 / 8, 2 * _SAMPLE_ROWS)
+    ]
 
 
 def _batch_rows(table: pa.Table) -> int:

@@ -58,6 +58,9 @@ class Channel(_Connection):  # type: ignore[misc]
                 if hasattr(socket, name):
                     self._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
+    def set_character_set(self, *_: object) -> None:
+        """The session sets it together with its other settings, which saves a round trip."""
+
     def hand_to(self, watchdog: Callable[[socket.socket], Watchdog]) -> Watchdog:
         """A query may take hours to give its first row, so a watchdog replaces the time limit."""
         self._read_timeout = None

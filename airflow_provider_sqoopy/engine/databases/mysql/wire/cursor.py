@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from airflow_provider_sqoopy.engine.databases.mysql.wire.packets import PacketBlock, Positions, words
-
-Mask = NDArray[np.bool_]
+from airflow_provider_sqoopy.engine.databases.mysql.wire.packets import PacketBlock
+from airflow_provider_sqoopy.engine.databases.row_bytes import Places, words
+from airflow_provider_sqoopy.engine.formats.buffers import Mask
 
 _RESERVED_BITS = 2
 _LONG_LENGTHS = {0xFC: 2, 0xFD: 3, 0xFE: 8}
@@ -52,7 +51,7 @@ class BlockCursor:
     def skip(self, sizes: int | NDArray[Any]) -> None:
         self.positions += sizes if self.present is None else sizes * self.present
 
-    def spans(self) -> tuple[Positions, Positions]:
+    def spans(self) -> tuple[Places, Places]:
         """Where each length-prefixed value starts and ends. A NULL is empty."""
         sizes = self.data[self.positions]
         if self.present is not None:
@@ -67,27 +66,3 @@ class BlockCursor:
                 ends[rows] = starts[rows] + lengths
         self.positions = ends.copy()
         return starts, ends
-
-
-def validity(present: Mask | None) -> pa.Buffer | None:
-    return None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
-
-
-def fixed_array(kind: pa.DataType, values: NDArray[Any], present: Mask | None) -> pa.Array:
-    return pa.Array.from_buffers(kind, len(values), [validity(present), pa.py_buffer(values)])
-
-
-def share(data: NDArray[np.uint8], start: int, end: int) -> pa.Array:
-    """One span of `data` as an array, without a copy."""
-    offsets = pa.py_buffer(np.array([0, end - start], np.int32))
-    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data[start:end])])
-
-
-def gather(data: NDArray[np.uint8], starts: Positions, ends: Positions, present: Mask | None) -> pa.Array:
-    """Copy spans out of `data`, seen as a binary array whose slots are value, gap, value and so on."""
-    offsets = np.empty(2 * len(starts), np.int32)
-    offsets[0::2], offsets[1::2] = starts, ends
-    slots = pa.Array.from_buffers(
-        pa.binary(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    )
-    return slots.take(fixed_array(pa.int32(), np.arange(0, len(offsets), 2, dtype=np.int32), present))

@@ -10,18 +10,14 @@ from pymysql.constants import FIELD_TYPE
 
 from airflow_provider_sqoopy.engine.databases.base import Column, SourceRows
 from airflow_provider_sqoopy.engine.databases.batches import BatchBuilder
-from airflow_provider_sqoopy.engine.databases.mysql.wire.cursor import (
-    BlockCursor,
-    Mask,
-    fixed_array,
-    gather,
-    share,
-)
+from airflow_provider_sqoopy.engine.databases.decimal_digits import parse_short_decimals
+from airflow_provider_sqoopy.engine.databases.mysql.wire.cursor import BlockCursor
 from airflow_provider_sqoopy.engine.databases.mysql.wire.fields import UNSIGNED_BIGINT, Field
 from airflow_provider_sqoopy.engine.databases.mysql.wire.moments import Moments, read_times
 from airflow_provider_sqoopy.engine.databases.mysql.wire.packets import PacketBlock
+from airflow_provider_sqoopy.engine.databases.row_bytes import fixed_array, gather, share
 from airflow_provider_sqoopy.engine.errors import TransientError
-from airflow_provider_sqoopy.engine.formats.buffers import as_numbers
+from airflow_provider_sqoopy.engine.formats.buffers import Mask
 
 _INTEGER_BYTES = {
     FIELD_TYPE.TINY: 1,
@@ -32,7 +28,6 @@ _INTEGER_BYTES = {
     FIELD_TYPE.LONGLONG: 8,
 }
 _FLOATS = {FIELD_TYPE.FLOAT: ("<f4", pa.float32()), FIELD_TYPE.DOUBLE: ("<f8", pa.float64())}
-_DOUBLE_DIGITS = 15
 _DATES = (FIELD_TYPE.DATE, FIELD_TYPE.NEWDATE)
 _MOMENTS = (*_DATES, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP)
 
@@ -89,23 +84,11 @@ def _read(cursor: BlockCursor, field: Field, kind: pa.DataType) -> pa.Array:
     starts, ends = cursor.spans()
     if not cursor.is_reused and 2 * (ends[0] - starts[0]) > len(cursor.data):
         return share(cursor.data, int(starts[0]), int(ends[0]))
-    text = gather(cursor.data, starts, ends, cursor.present)
-    if field.code == FIELD_TYPE.NEWDECIMAL and kind.precision <= _DOUBLE_DIGITS and kind.scale:
-        pointed = cursor.data[ends - kind.scale - 1] == ord(".")
-        if (pointed if cursor.present is None else pointed[cursor.present]).all():
-            return _short_decimals(text, kind, cursor.present)
-    return text
-
-
-def _short_decimals(text: pa.Array, kind: pa.DataType, present: Mask | None) -> pa.Array:
-    """Arrow parses doubles much faster than decimals, and a double keeps so few digits exactly."""
-    unscaled = np.rint(as_numbers(text.cast(pa.float64()), pa.float64()) * 10**kind.scale)
-    if np.abs(unscaled).max() >= 10**kind.precision:  # An expression may exceed the type that it declares.
-        return text
-    halves = np.empty((len(text), 2), np.int64)
-    halves[:, 0] = unscaled
-    halves[:, 1] = halves[:, 0] >> 63
-    return fixed_array(kind, halves, present)
+    if field.code == FIELD_TYPE.NEWDECIMAL and (
+        parsed := parse_short_decimals(cursor.data, starts, ends, cursor.present, kind)
+    ):
+        return parsed
+    return gather(cursor.data, starts, ends, cursor.present)
 
 
 def _integers(values: NDArray[Any], kind: pa.DataType, present: Mask | None) -> pa.Array:

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from airflow_provider_sqoopy.engine.databases.mysql.wire.cursor import BlockCursor, Mask, fixed_array, gather
+from airflow_provider_sqoopy.engine.databases.mysql.wire.cursor import BlockCursor
+from airflow_provider_sqoopy.engine.databases.row_bytes import fixed_array, gather
+from airflow_provider_sqoopy.engine.formats.buffers import Mask
 
 _MONTH_SLOTS = 16
 _YEARS = 10_000

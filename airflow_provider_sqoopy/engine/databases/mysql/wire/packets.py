@@ -4,19 +4,15 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from airflow_provider_sqoopy.engine.databases.mysql.faults import CONNECTION_LOST, mysql_error
-
-Positions = NDArray[np.intp]
+from airflow_provider_sqoopy.engine.databases.row_bytes import PADDING, Places, let_bytes_gather, words
 
 HEADER = 4
 MAX_PAYLOAD = 0xFFFFFF
-# Decoding reads a whole word even where the value is shorter, or NULL.
-PADDING = 32
 
 _ROW, _EOF, _ERROR = 0x00, 0xFE, 0xFF
 _EOF_PACKET = re.compile(rb"\x05\0\0.\xfe....", re.DOTALL)
@@ -26,15 +22,10 @@ _ROWS_PER_LANE = 48
 _FEWEST_LANES = 32
 
 
-def words(data: NDArray[np.uint8], dtype: str) -> NDArray[Any]:
-    """A view of `data` whose item i is the value that starts at byte i."""
-    return np.ndarray((len(data) - np.dtype(dtype).itemsize + 1,), dtype, data, strides=(1,))
-
-
 @dataclass(frozen=True)
 class PacketBlock:
     data: NDArray[np.uint8]
-    rows: Positions
+    rows: Places
     """Where each row's payload starts."""
     is_reused: bool = True
     """Whether `data` is valid only until the next block is read."""
@@ -76,6 +67,7 @@ class RowStream:
             count = self._receive_into(room[self._filled :])
             self._closed = count == 0
             self._filled += count
+            let_bytes_gather(count, self._filled, len(room))
 
     def _discard(self, count: int) -> None:
         self._data[: self._filled - count] = self._data[count : self._filled]
@@ -134,7 +126,7 @@ def _may_end(received: memoryview) -> bool:
     )
 
 
-def find_rows(data: NDArray[np.uint8], size: int) -> tuple[Positions, int]:
+def find_rows(data: NDArray[np.uint8], size: int) -> tuple[Places, int]:
     """Where each whole single-packet row at the front of `data` starts, and where the last one ends."""
     head, position = _walk(data, 0, size, limit=16)
     row_bytes = position // max(len(head), 1)
@@ -145,7 +137,7 @@ def find_rows(data: NDArray[np.uint8], size: int) -> tuple[Positions, int]:
     return np.concatenate([head, middle, tail]), position
 
 
-def _walk(data: NDArray[np.uint8], position: int, size: int, limit: int) -> tuple[Positions, int]:
+def _walk(data: NDArray[np.uint8], position: int, size: int, limit: int) -> tuple[Places, int]:
     unpack, buffer = struct.Struct("<IB").unpack_from, data.data
     starts = []
     for _ in range(limit):
@@ -159,7 +151,7 @@ def _walk(data: NDArray[np.uint8], position: int, size: int, limit: int) -> tupl
     return np.array(starts, np.intp), position
 
 
-def _walk_in_lanes(data: NDArray[np.uint8], first: int, size: int, row_bytes: int) -> tuple[Positions, int]:
+def _walk_in_lanes(data: NDArray[np.uint8], first: int, size: int, row_bytes: int) -> tuple[Places, int]:
     """Follow the chain of rows from many guessed starts at once, and keep the part that proves right."""
     lanes = (size - first) // (row_bytes * _ROWS_PER_LANE)
     if lanes < _FEWEST_LANES:
@@ -182,7 +174,7 @@ def _walk_in_lanes(data: NDArray[np.uint8], first: int, size: int, row_bytes: in
     return starts[:count], int(ends[count - 1]) if count else first
 
 
-def _guess_starts(data: NDArray[np.uint8], first: int, size: int, lanes: int, row_bytes: int) -> Positions:
+def _guess_starts(data: NDArray[np.uint8], first: int, size: int, lanes: int, row_bytes: int) -> Places:
     """Near the end of each lane, a place where a few packets with consecutive numbers seem to start."""
     lane_bytes, width = (size - first) // lanes, 2 * row_bytes
     windows = data[first : first + lanes * lane_bytes].reshape(lanes, lane_bytes)[:, -width - HEADER :]
@@ -195,5 +187,5 @@ def _guess_starts(data: NDArray[np.uint8], first: int, size: int, lanes: int, ro
         likely = (data[following + 3] - data[positions + 3] == 1) & (data[following + 2] == 0)
         likely &= (data[following + HEADER] == _ROW) & (following > positions + HEADER)
         lane, starts, positions = lane[likely], starts[likely], following[likely]
-    chosen: Positions = starts[np.diff(lane, prepend=-1) != 0]
+    chosen: Places = starts[np.diff(lane, prepend=-1) != 0]
     return chosen

@@ -62,7 +62,9 @@ def _probe(session: Session, source: Source, key: Key, ranges_for: Callable[[int
     if not (is_unique and column.type in _INTEGERS and not column.nullable and source.size):
         return None
     whole = Relation(source=relation.source, expressions=relation.expressions)
-    ends = [session.fetch(whole.select(f"{end}({expression})"))[0][0] for end in ("MIN", "MAX")]
+    ends = session.fetch(
+        sql("SELECT ({}), ({})", *(whole.select(f"{e}({expression})") for e in ("MIN", "MAX")))
+    )[0]
     if not all(isinstance(end, int) for end in ends):
         return None
     low, span = ends[0], ends[1] - ends[0] + 1
