@@ -10,10 +10,11 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from airflow_provider_sqoopy.engine.databases.sql import Value
 from airflow_provider_sqoopy.engine.errors import OptionError
+from airflow_provider_sqoopy.engine.hints import did_you_mean
 from airflow_provider_sqoopy.engine.jobs.imports.job import ImportJob
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob
 from airflow_provider_sqoopy.engine.jobs.options import build_job, option_names
-from airflow_provider_sqoopy.sync.document import YamlList, YamlMap, YamlNode, YamlText, did_you_mean
+from airflow_provider_sqoopy.sync.document import YamlList, YamlMap, YamlNode, YamlText
 
 Options = dict[str, Any]
 """Arguments by name, as values that survive JSON."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from airflow_provider_sqoopy.engine.hints import did_you_mean
 from airflow_provider_sqoopy.sync.arguments import Options
-from airflow_provider_sqoopy.sync.document import FileLine, did_you_mean
+from airflow_provider_sqoopy.sync.document import FileLine
 
 WITHHOLDING = ("exclude_columns", "mask")
 COLUMN_ARGUMENTS = (*WITHHOLDING, "map_column", "map_column_hive")

@@ -3,7 +3,6 @@
 YAML's own guesses would make `no` a boolean, `010` eight and `1.10` a number, so nothing is typed here.
 """
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -86,13 +85,6 @@ def read_document(path: Path) -> YamlNode:
         raise _place_at(path, text, error.position).error("it has a control character. Remove it.") from None
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
-
-
-def did_you_mean(name: str, valid: Iterable[str], otherwise: str) -> str:
-    """A sentence with the nearest valid name, or `otherwise` if none is near."""
-    by_lower = {other.lower(): other for other in valid}
-    close = difflib.get_close_matches(name.lower()[:200], by_lower, 1)
-    return f"Did you mean {by_lower[close[0]]!r}?" if close else otherwise
 
 
 def _place_at(path: Path, text: str, position: int) -> FileLine:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError, SqoopyError, TransientError
+from airflow_provider_sqoopy.engine.hints import did_you_mean
 from airflow_provider_sqoopy.engine.jobs.imports.job import DEFAULT_MAPPERS, ReadingJob
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
 from airflow_provider_sqoopy.engine.jobs.shards.patterns import ShardPatterns
@@ -18,7 +19,6 @@ from airflow_provider_sqoopy.engine.plurals import counted
 from airflow_provider_sqoopy.sync.arguments import Options, job_of
 from airflow_provider_sqoopy.sync.batches import is_small
 from airflow_provider_sqoopy.sync.columns import WITHHOLDING, ColumnRule
-from airflow_provider_sqoopy.sync.document import did_you_mean
 from airflow_provider_sqoopy.sync.entries import SOURCES, SyncEntry, is_skipped, merged_options
 from airflow_provider_sqoopy.sync.file import SyncFile
 from airflow_provider_sqoopy.sync.inventory import DatabasesOf, Inventory

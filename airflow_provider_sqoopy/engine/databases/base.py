@@ -1,7 +1,6 @@
 """What the jobs need from a database."""
 
 import datetime as dt
-import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -18,6 +17,7 @@ from airflow_provider_sqoopy.engine.databases.checksums import crcs
 from airflow_provider_sqoopy.engine.databases.dialect import Dialect, TableName, split_name
 from airflow_provider_sqoopy.engine.databases.sql import Sql, Value, sql
 from airflow_provider_sqoopy.engine.errors import BadValueError, OptionError, PermanentError
+from airflow_provider_sqoopy.engine.hints import did_you_mean
 from airflow_provider_sqoopy.engine.types import parse_type
 
 BATCH_BYTES = 4 << 20
@@ -92,10 +92,8 @@ def find_column(columns: Sequence[Column], name: str, option: str) -> Column:
         if matches := matches or [c for c in columns if c.name.lower() == spelling.lower()]:
             return matches[0]
     known = ", ".join(column.name for column in columns)
-    by_lower_case = {column.name.lower(): column.name for column in columns}
-    nearest = difflib.get_close_matches(name.lower(), by_lower_case, 1)
-    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
-    raise OptionError(f"{option} names {name!r}, which is not a column. Use one of: {known}.{hint}")
+    hint = did_you_mean(name, (column.name for column in columns), "")
+    raise OptionError(f"{option} names {name!r}, which is not a column. Use one of: {known}. {hint}".strip())
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ class Run:
     """The options that name the source and its partition, as they were before rendering."""
     mirrors: bool = False
     """Whether a copy of a whole table also empties the partitions that get no rows, as it does in Iceberg."""
+    connection: str = ""
+    """What a sync file calls the server of `database`, whatever its address is."""
     mode: ExecutionMode = "one_task"
     max_tasks: int = 1024
     """In a task group, the most splits that there may be."""

@@ -89,6 +89,9 @@ class Origin:
     """Differs between two databases, tables, queries or filters."""
     database: str = ""
     """The database's name without its server, which a failover changes."""
+    server: str = ""
+    connection: str = ""
+    """What a sync file called that server, which a failover does not change."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,15 @@ def origin_of(job: ReadingJob, source: Source, run: Run) -> Origin:
         [run.database.label, source.label, options.query, options.where, options.parameters]
     )
     database = database_of(run.database.label)
-    return Origin(run_key=run.key, source=source.label, fingerprint=fingerprint, database=database)
+    server = run.database.label.removesuffix(f"/{database}")
+    return Origin(
+        run_key=run.key,
+        source=source.label,
+        fingerprint=fingerprint,
+        database=database,
+        server=server,
+        connection=run.connection,
+    )
 
 
 def require_own_rows(plan: ImportPlan, own: Origin, earlier: Iterable[Origin]) -> None:
