@@ -81,6 +81,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise OptionError(
-            f"This needs sqoopy's [{extra}] extra ({error}). "
+            f"This needs sqoopy's extra {extra!r} ({error}). "
             f"Install it with: pip install 'airflow-provider-sqoopy[{extra}]'"
         ) from error

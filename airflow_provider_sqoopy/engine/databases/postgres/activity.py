@@ -4,7 +4,7 @@ from airflow_provider_sqoopy.engine.databases.base import Session
 from airflow_provider_sqoopy.engine.databases.sql import Value, sql
 from airflow_provider_sqoopy.engine.databases.watchdog import Activity
 
-IDENTITY = "SELECT pg_backend_pid(), pg_postmaster_start_time()"
+IDENTITY = "SELECT pg_backend_pid(), (extract(epoch FROM pg_postmaster_start_time()) * 1000)::int8"
 _ACTIVITY = "SELECT state, wait_event_type, wait_event FROM pg_stat_activity WHERE pid = {}"
 
 

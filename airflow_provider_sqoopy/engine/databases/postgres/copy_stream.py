@@ -111,8 +111,7 @@ class CopyStream:
         if kind == _DESCRIPTION:
             self._types = _types_in(body)
         elif kind == _ERROR:
-            fields = {field[0]: field[1:] for field in body.split(b"\0") if field}
-            self._error = import_extra("psycopg", "postgres").DatabaseError(info=fields)
+            self._error = _error_in(body)
         self._is_done |= kind == _DONE
         self.is_finished = kind == _READY
 
@@ -124,6 +123,18 @@ class CopyStream:
             self._data = np.empty(size, np.uint8)
         self._data[: len(rest)] = rest
         self._filled = len(rest)
+
+
+def _error_in(response: bytes) -> Exception:
+    """The error that psycopg would raise."""
+    errors = import_extra("psycopg", "postgres").errors
+    fields = {field[0]: field[1:] for field in response.split(b"\0") if field}
+    try:
+        kind = errors.lookup(fields[ord("C")].decode())
+    except KeyError:  # A function may raise a state of its own.
+        kind = errors.DatabaseError
+    error: Exception = kind(info=fields)
+    return error
 
 
 def _types_in(description: bytes) -> tuple[int, ...]:

@@ -167,7 +167,7 @@ class PostgresSession(DriverSession):
             ) from None
         self.in_snapshot = True
         try:
-            self._touch(snapshot.subject, _JOINING_MILLISECONDS)
+            self.execute(_touch_within(snapshot.subject, _JOINING_MILLISECONDS))
         except TransientError as error:
             if faults.state_of(error) != _LOCK_TIMEOUT:
                 raise
@@ -176,10 +176,6 @@ class PostgresSession(DriverSession):
                 "Another session is waiting to alter or lock the source, so this import gives way. "
                 "Run the task again."
             ) from None
-
-    def _touch(self, subject: Sql, milliseconds: int) -> None:
-        template = "SET LOCAL lock_timeout = {}; {}; SET LOCAL lock_timeout = DEFAULT"
-        self.execute(sql(template, str(milliseconds), copy_out.touch(subject)))
 
     def is_transient(self, error: Exception) -> bool:
         return not isinstance(error, self.psycopg.Error) or faults.is_transient(error)
@@ -263,8 +259,7 @@ class PostgresSession(DriverSession):
     def start_transaction(self, subject: Sql) -> None:
         # The first statement takes the snapshot before it waits, so any waiting is done beforehand.
         self.execute(copy_out.touch(subject))
-        self.execute(sql(_BEGIN))
-        self._touch(subject, 1)
+        self.execute(sql("{}; {}", _BEGIN, _touch_within(subject, 1)))
 
     def storage_id(self, name: TableName) -> StorageId | None:
         asked = "SELECT oid, relfilenode FROM pg_class WHERE oid = {} AND relkind = 'r'"
@@ -350,3 +345,8 @@ class PostgresSession(DriverSession):
         with self._closing:
             super().close()
             self._socket.close()
+
+
+def _touch_within(subject: Sql, milliseconds: int) -> Sql:
+    template = "SET LOCAL lock_timeout = {}; {}; SET LOCAL lock_timeout = DEFAULT"
+    return sql(template, str(milliseconds), copy_out.touch(subject))
