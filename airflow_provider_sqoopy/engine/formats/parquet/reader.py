@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from airflow_provider_sqoopy.engine.formats.blocks import varint
 from airflow_provider_sqoopy.engine.formats.buffers import as_numbers
 from airflow_provider_sqoopy.engine.formats.conventions import Conventions, of_parquet
 from airflow_provider_sqoopy.engine.formats.decoder import (
@@ -34,6 +35,8 @@ _READ_BUFFER = 256 * 1024
 _PROBE_ROWS = 64
 _CAUTIOUS_ROWS = 1024
 _SMALL_CHUNK = 4096
+# The property in which Sqoop keeps the real names.
+_AVRO_SCHEMA = b"avro.schema"
 # If every value were its dictionary's longest, a batch would be so many times its usual size.
 _WORST_CASE_BATCHES = 2
 
@@ -46,7 +49,21 @@ class ParquetDecoder(FileDecoder):
         return self._sqoop.names(self._schema.names)
 
     def has_same_names(self, content: bytes) -> bool:
+        start, footer = self._footer_start, _footer_of(content)
+        if start and footer.startswith(start) and _AVRO_SCHEMA not in footer:
+            return True
         return self._alike(content, "ns") is not None
+
+    @cached_property
+    def _footer_start(self) -> bytes:
+        """A start of this small file's footer that holds all its names, or nothing.
+
+        In Thrift's encoding the schema comes first, and the number of rows and the list of groups follow it.
+        Those bytes may occur by chance too, but their last occurrence cannot lie within the schema.
+        """
+        footer = _footer_of(self.open().read())
+        end = footer.rfind(b"\x00\x16" + varint(2 * max(self._parquet.metadata.num_rows, 0)) + b"\x19")
+        return b"" if _AVRO_SCHEMA in footer else footer[: end + 1]
 
     def read(self, columns: Sequence[int]) -> Iterator[FileRows]:
         names = self.names()
@@ -262,6 +279,10 @@ class _Hollow(io.RawIOBase):
 
     def readinto(self, buffer: object, /) -> int:
         raise OSError(self.REACHED)
+
+
+def _footer_of(content: bytes) -> bytes:
+    return content[-8 - int.from_bytes(content[-8:-4], "little") : -8]
 
 
 def _is_tiny(group: pq.RowGroupMetaData) -> bool:
