@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -12,13 +11,11 @@ from airflow_provider_sqoopy.engine.formats.data_file import DataFile
 from airflow_provider_sqoopy.engine.formats.options import FormatName, Text
 from airflow_provider_sqoopy.engine.formats.text.layout import LAYOUT_FILE, load_layout
 from airflow_provider_sqoopy.engine.storage.base import Entry, Location, Store, is_hidden
-from airflow_provider_sqoopy.engine.storage.local import LocalStore
 
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 _HEAD_BYTES = 512
 _MAX_DEPTH = 32
-_THREADS = 8
 # A copy under way, a marker of a folder on S3, and the index that lets Hadoop split an LZO file.
 NOT_DATA = ("._COPYING_", "_$folder$", ".lzo.index", ".lzo.index.tmp")
 _TRANSACTIONAL = re.compile(r"_delta_log|\.hoodie|_orc_acid_version|(delete_)?delta_\d{7,}_\d{7,}\w*")
@@ -50,12 +47,11 @@ def list_files(root: Location, notice: _Notice = lambda _: None) -> tuple[DataFi
         found = list(_walk(root, (), None, 0, notice))
     else:
         layout = root.parent / LAYOUT_FILE
-        recorded = load_layout(layout) if store.exists(layout.path) else None
+        may_be_text = not _binary_format(entry.name, b"")
+        recorded = load_layout(layout) if may_be_text and store.is_file(layout.path) else None
         found = [(entry, _describe(store, entry, (), recorded))]
     filled = [pair for pair in found if pair[0].size]
-    with ThreadPoolExecutor(_THREADS) as pool:
-        each = pool.map if len(filled) > 1 and not isinstance(store, LocalStore) else map
-        return tuple(each(lambda pair: _identify(store, *pair), filled))
+    return tuple(store.each(lambda pair: _identify(store, *pair), filled))
 
 
 def _walk(

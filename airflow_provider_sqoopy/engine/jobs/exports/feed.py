@@ -17,7 +17,7 @@ from airflow_provider_sqoopy.engine.formats.reading import FileReader
 from airflow_provider_sqoopy.engine.jobs.exports.matching import file_width, keys_sent, newest_first
 from airflow_provider_sqoopy.engine.jobs.exports.plan import ExportPlan
 from airflow_provider_sqoopy.engine.jobs.exports.rejects import Reject, row_values
-from airflow_provider_sqoopy.engine.jobs.exports.small_files import for_each_file, open_run, runs_of_small
+from airflow_provider_sqoopy.engine.jobs.exports.small_files import open_run, runs_of_small
 from airflow_provider_sqoopy.engine.jobs.exports.values import Conversion, Fitted, Fitter, Misfit
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.plurals import counted
@@ -130,6 +130,7 @@ class Feed:
         readers = open_run(source, numbers, self._run.storage, len(self._plan.matching.field_order))
 
         def fetch(index: int) -> bytes:
+            self._run.control.check()
             content = readers[index].content()
             self._require_as_listed(numbers[index], readers[index])
             return content
@@ -137,7 +138,7 @@ class Feed:
         for _, group in groupby(range(len(numbers)), lambda index: readers[index].likeness):
             indexes = list(group)
             may_join = len(indexes) > 1 and readers[indexes[0]].likeness is not None
-            contents = for_each_file(source, fetch, indexes, self._run.control) if may_join else []
+            contents = readers[0].location.store.each(fetch, indexes) if may_join else []
             while indexes:
                 files = [source.files[numbers[index]] for index in indexes]
                 pieces, count = self._together(readers[indexes[0]], files, contents[1:])

@@ -10,7 +10,7 @@ from airflow_provider_sqoopy.engine.errors import DataError, OptionError
 from airflow_provider_sqoopy.engine.formats.reading import FileReader
 from airflow_provider_sqoopy.engine.jobs.exports.job import SKIPPED_FIELD, WriteOptions
 from airflow_provider_sqoopy.engine.jobs.exports.plan import Matching
-from airflow_provider_sqoopy.engine.jobs.exports.small_files import for_each_file, open_run, runs_of_small
+from airflow_provider_sqoopy.engine.jobs.exports.small_files import open_run, runs_of_small
 from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.tables.scan import Scan
 
@@ -53,26 +53,29 @@ def unfilled(target: TargetTable, columns: Iterable[str]) -> list[str]:
 
 
 def _all_field_names(source: Scan, run: Run) -> set[tuple[str, ...] | None]:
-    numbers = [
-        n for files in runs_of_small(source, range(len(source.files))) for n in _unlike(source, files, run)
-    ]
-    return set(for_each_file(source, lambda number: _field_names(source, number, run), numbers, run.control))
+    runs = runs_of_small(source, range(len(source.files)))
+    if not (numbers := [number for small in runs for number in _unlike(source, small, run)]):
+        return set()
+    store = run.storage.locate(source.files[0].url).store
+    return set(store.each(lambda number: _field_names(source, number, run), numbers))
 
 
 def _unlike(source: Scan, numbers: list[int], run: Run) -> list[int]:
     """A run's first file, and those that may have other columns."""
+    run.control.check()
     first, *others = numbers
     if source.options[source.option_numbers[first]].declared is not None:
         return [first]
     if others and source.files[first].format == "parquet":
         reader, *readers = open_run(source, numbers, run.storage, None)
         with suppress(DataError):  # One by one, the error names its file.
-            same = reader.shares_names_with(for_each_file(source, FileReader.content, readers, run.control))
+            same = reader.shares_names_with(reader.location.store.each(FileReader.content, readers))
             return [first, *(number for number, is_same in zip(others, same, strict=True) if not is_same)]
     return numbers
 
 
 def _field_names(source: Scan, number: int, run: Run) -> tuple[str, ...] | None:
+    run.control.check()
     names = source.open(number, run.storage).names()
     if names is None:
         return None

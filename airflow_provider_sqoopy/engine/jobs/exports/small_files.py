@@ -1,20 +1,14 @@
-"""Finding and fetching runs of small files, whose cost lies in their number and not in their rows."""
+"""Finding and opening runs of small files, whose cost lies in their number and not in their rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import TypeVar
 
-from airflow_provider_sqoopy.engine.control import Control, run_parallel
 from airflow_provider_sqoopy.engine.formats.reading import FileReader
 from airflow_provider_sqoopy.engine.storage.resolve import Storage
 from airflow_provider_sqoopy.engine.tables.scan import Scan
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _SMALL_BYTES = 64 << 10
 _RUN_BYTES, _RUN_FILES = 4 << 20, 500
-_THREADS = 8
 
 
 def runs_of_small(source: Scan, numbers: Iterable[int]) -> Iterator[list[int]]:
@@ -47,14 +41,3 @@ def open_run(
         FileReader(locate(f"{folder}/") / name, file, options)
         for (folder, _, name), file in zip(paths, files, strict=True)
     ]
-
-
-def for_each_file(source: Scan, work: Callable[[T], R], items: Sequence[T], control: Control) -> list[R]:
-    """Do work that waits for the source's store side by side. On a local disk, threads only slow it."""
-    if not source.location.startswith(("/", "file:")):
-        return run_parallel(lambda item, _: work(item), items, _THREADS, control)
-    results = []
-    for item in items:
-        control.check()
-        results.append(work(item))
-    return results
