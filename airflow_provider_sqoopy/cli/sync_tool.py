@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+import os
 import shlex
 import threading
 import time
@@ -136,7 +137,10 @@ class _Sync:
             variable = options.get("variable") or f"sqoopy.{self._file.dag_id}.{name}"
             run = replace(run, last_value=_InTargetOnly(variable), templates=table.templates)
         dates: dict[str, Any] = {"timezone": self._zone, "run_dates": RunDates(moment=self._moment)}
-        job, run = job_of(dates | options if options.get("period") else options), guarded(run, table, options)
+        job = job_of(dates | options if options.get("period") else options)
+        # Without Airflow, a connection's id means something only within its file.
+        connection = f"{options.get('conn_id') or 'the connection'} of {os.path.abspath(self._file.path)}"
+        run = guarded(run, table, options, connection)
         if not self._is_dry:
             return steps_of("increment" if is_increment else "import").whole(job, run)
         self._plans[table.name] = dry_run.describe(job, run)

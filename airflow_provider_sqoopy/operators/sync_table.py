@@ -58,7 +58,9 @@ class TableOperator(ImportingOperator):
     def publish(self, wiring: Wiring, step: Callable[["Run"], R]) -> R:
         from airflow_provider_sqoopy.sync.copying import guarded
 
-        return super().publish(wiring, lambda run: step(guarded(run, self.synced, self.whole_options)))
+        table, options = self.synced, self.whole_options
+        connection = f"the connection {wiring.conn_id!r}"
+        return super().publish(wiring, lambda run: step(guarded(run, table, options, connection)))
 
 
 class _Import(TableOperator, SqlImportOperator):

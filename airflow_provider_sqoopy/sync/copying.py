@@ -64,18 +64,23 @@ def _as_of_now(table: SyncedTable, databases_of: DatabasesOf, render: Render, co
     return with_rules(table, options, source)
 
 
-def guarded(run: Run, table: SyncedTable, options: Options) -> Run:
-    """A run that stops before it reads a column that the file withholds, or writes to another's target."""
+def guarded(run: Run, table: SyncedTable, options: Options, connection: str) -> Run:
+    """A run that stops before it reads a column that the file withholds, or writes to another's target.
+
+    `connection` names the table's server in a way that outlasts a failover.
+    """
+    # A list of connections may get another first one.
+    run = replace(run, connection="" if run.shard_databases else connection)
 
     def check(plan: Plan) -> None:
         if isinstance(plan, ReadingPlan):
-            check_plan(plan, run, table, options)
+            _check_plan(plan, run, table, options)
         run.show_plan(plan)
 
     return replace(run, show_plan=check, mirrors=table.is_full_copy)
 
 
-def check_plan(plan: ReadingPlan, run: Run, table: SyncedTable, options: Options) -> None:
+def _check_plan(plan: ReadingPlan, run: Run, table: SyncedTable, options: Options) -> None:
     plain = [column.name for column in plan.source.imported if plan.source.is_plain(column.name)]
     others = [name for name in plain if name not in options.get("mask", ())]
     for rule in table.rules:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from airflow_provider_sqoopy.engine.errors import TargetExistsError
 from airflow_provider_sqoopy.engine.jobs.imports.job import ReadingJob
@@ -10,7 +10,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.origins import origin_of
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ReadingPlan
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.run import Run, task_of
-from airflow_provider_sqoopy.engine.tables.base import Snapshot
+from airflow_provider_sqoopy.engine.tables.base import Origin, Snapshot
 from airflow_provider_sqoopy.engine.tables.hive.names import HiveName
 from airflow_provider_sqoopy.engine.tables.iceberg.settings import IcebergName
 from airflow_provider_sqoopy.engine.tables.options import TABLE_KINDS
@@ -86,12 +86,8 @@ def require_own_target(plan: ReadingPlan, run: Run, snapshot: Snapshot) -> None:
     origins = list(snapshot.origins(plan.layout, [partition]))
     writers = [(other.run_key, other.source, other.fingerprint == own.fingerprint) for other in origins]
     # An increment knows its source by its rows.
-    for other in origins if plan.job.existing_data == "overwrite" else ():
-        if other.database not in ("", own.database):
-            raise TargetExistsError(
-                f"Nothing was written: {target_of(plan.job)} holds rows of the database {other.database}, "
-                f"and this run reads {own.database}. To replace them, run once with accept_changes=True."
-            )
+    if origins and plan.job.existing_data == "overwrite":
+        _require_same_database(target_of(plan.job), own, origins)
     writers += [
         (kept.run_key, kept.label, (kept.database, kept.label) == (run.database.label, own.source))
         for mark in Mark.all_of(snapshot).values()
@@ -103,4 +99,23 @@ def require_own_target(plan: ReadingPlan, run: Run, snapshot: Snapshot) -> None:
             f"Nothing was written: {target_of(plan.job)} holds the rows that {key} loaded from another "
             f"source or filter ({source}). Give this table its own target. To replace those rows, run "
             "once with full_refresh=True."
+        )
+
+
+def _require_same_database(target: str, own: Origin, origins: Sequence[Origin]) -> None:
+    """One origin that agrees is enough: after an accepted change, earlier partitions keep the old one."""
+
+    def is_same(other: Origin) -> bool:
+        # A failover changes only the server, and a renamed connection or a moved file keeps it.
+        is_elsewhere = own.connection and other.connection not in ("", own.connection)
+        return other.database in ("", own.database) and not (is_elsewhere and other.server != own.server)
+
+    def described(origin: Origin) -> str:
+        return f"{origin.server}/{origin.database}" + f" ({origin.connection})" * bool(origin.connection)
+
+    if not any(map(is_same, origins)):
+        raise TargetExistsError(
+            f"Nothing was written: {target} holds rows of {described(origins[0])}, and this run reads "
+            f"{described(own)}. Give each its own target. To replace those rows, run once with "
+            "accept_changes=True."
         )

@@ -220,6 +220,62 @@ def test_another_database_does_not_replace_the_copies_by_accident(shop, mariadb_
     assert ids_in("lake/orders") == [7]
 
 
+def test_a_change_is_accepted_once_although_earlier_days_stay(shop, mariadb_server, sync, sqoopy):
+    other = mariadb_server.new_database()
+    other.run("CREATE TABLE orders (id INT PRIMARY KEY, total INT); INSERT orders VALUES (7, 70)")
+    sync("orders:", "--date 2024-01-01", 'add_columns: {day: "{{ ds }}"}, partition_by: day')
+    line = f"sync shop.yaml {db_flags(other)} --date"
+    sqoopy(f"{line} 2024-01-02", status=1)
+    sqoopy(f"{line} 2024-01-02 --accept-changes")
+    sqoopy(f"{line} 2024-01-03")
+    assert sorted(by_partition("lake/orders").values()) == [[1, 2, 3], [7], [7]]
+
+
+def test_a_new_address_is_a_failover_unless_another_file_has_it(sqoopy):
+    for number, region in enumerate(("east", "west")):
+        Path(region).mkdir()
+        Path(region, "shop.yaml").write_text("defaults: {warehouse_dir: lake}\ntables: [t]")
+        with closing(sqlite3.connect(f"{region}/shop.db")) as database:
+            database.executescript(f"CREATE TABLE t (id INT); INSERT INTO t VALUES ({number})")
+
+    def copy(file, database, flags="", status=0):
+        url = f"jdbc:sqlite:{Path(database, 'shop.db').absolute()}"
+        return sqoopy(f"sync {file}/shop.yaml --connect {url} {flags}", status=status).out, ids_in("lake/t")
+
+    copy("east", "east")
+    output, ids = copy("west", "west", status=1)
+    assert ("east/shop.yaml" in output, "--accept-changes" in output, ids) == (True, True, [0])
+    assert copy("east", "west")[1] == [1]
+    assert copy("west", "west")[1] == [1]
+    assert copy("east", "east", "--accept-changes")[1] == [0]
+
+
+@pytest.mark.parametrize("is_transactional", [False, pytest.param(True, marks=pytest.mark.matrix)])
+def test_a_full_copy_leaves_no_stale_partition_in_hive(shop, sync, hive4, is_transactional):
+    if is_transactional:
+        hive4.sql(
+            "CREATE TABLE orders (id INT) PARTITIONED BY (src STRING, total INT) "
+            "STORED AS ORC TBLPROPERTIES ('transactional'='true')"
+        )
+
+    def copy(source):
+        entry = f"hive_table: {hive4.name}.orders, partition_by: total, partition: {{src: {source}}}"
+        sync(f"orders: {{{entry}}}", f"--metastore {hive4.server.uri}")
+
+    def in_hive():
+        return sorted(map(tuple, hive4.sql("SELECT src, total, id FROM orders")))
+
+    copy("a")
+    copy("b")
+    shop.run("UPDATE orders SET total = 20 WHERE id = 1; DELETE FROM orders WHERE id = 3")
+    copy("b")
+    untouched = [("a", 10, 1), ("a", 20, 2), ("a", 30, 3)]
+    assert in_hive() == [*untouched, ("b", 20, 1), ("b", 20, 2)]
+    shop.run("DELETE FROM orders")
+    copy("b")
+    assert in_hive() == untouched
+
+
 def test_a_line_end_is_no_part_of_the_secret(shop, sync, monkeypatch):
     sync("customers: {mask: {email: hash}}")
     before = records("lake/customers")

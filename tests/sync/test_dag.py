@@ -2,8 +2,10 @@
 
 import datetime as dt
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -143,6 +145,21 @@ def test_a_table_keeps_its_state_in_any_task_and_in_the_command(shop, run_file, 
     shop.run("DELETE FROM orders WHERE id < 3")
     assert run_file(tables, run_conf={"tables": ["orders"], "full_refresh": True}).labels == ["orders"]
     assert ids_in("lake/orders") == [3, 4, 5]
+
+
+def test_another_connection_to_another_server_does_not_replace_a_copy(run_file, add_connection, tmp_path):
+    for number, region in enumerate(("east", "west")):
+        (tmp_path / region).mkdir()
+        with closing(sqlite3.connect(tmp_path / region / "shop.db")) as database:
+            database.executescript(f"CREATE TABLE t (id INT); INSERT INTO t VALUES ({number})")
+
+    def copy(conn_id, region):
+        add_connection(conn_id, conn_type="sqlite", host=str(tmp_path / region / "shop.db"))
+        return run_file(f"t: {{conn_id: {conn_id}}}").state, ids_in(tmp_path / "lake/t")
+
+    assert copy("shop", "east") == ("success", [0])
+    assert copy("other_shop", "west") == ("failed", [0])
+    assert copy("shop", "west") == ("success", [1])
 
 
 def test_a_retry_doubles_nothing_and_sees_an_edit_of_the_file(shop, run_file, monkeypatch):
