@@ -250,7 +250,7 @@ def test_a_new_address_is_a_failover_unless_another_file_has_it(sqoopy):
     assert copy("east", "east", "--accept-changes")[1] == [0]
 
 
-@pytest.mark.parametrize("is_transactional", [False, pytest.param(True, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("is_transactional", [False, True])
 def test_a_full_copy_leaves_no_stale_partition_in_hive(shop, sync, hive4, is_transactional):
     if is_transactional:
         hive4.sql(
