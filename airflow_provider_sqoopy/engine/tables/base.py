@@ -14,6 +14,7 @@ import pyarrow as pa
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.databases.base import Column
+from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.storage.resolve import Storage
 from airflow_provider_sqoopy.engine.tables.hive.settings import MetastoreSettings
@@ -105,12 +106,21 @@ class MergeRule:
     latest_by: str | None = None
     """If added rows can share a key: the source column that is highest in the one to keep."""
     deleted: "IdentitySet | None" = None
-    """As `stored_key` identifies them. An added row with such a key stays."""
+    """The keys to delete, as `stored_key` identifies them. An added row with such a key stays."""
     folds: Mapping[str, Fold] = field(default_factory=dict)
-    """For each text column of the key that the source does not compare by its bytes."""
+    """How to compare each text column of the key that the source does not compare by its bytes."""
 
     def stored_key(self, layout: Layout) -> StoredKey:
         return StoredKey(layout, self.key, self.folds)
+
+    def latest_column(self, layout: Layout) -> str:
+        """The stored column of `latest_by`."""
+        for column in layout.columns:
+            if column.source == self.latest_by:
+                return column.name
+        raise OptionError(
+            f"Rows share a merge_key, and {self.latest_by!r} must tell the latest. Store it as a column."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,7 +261,7 @@ class Table(ABC):
 
     @abstractmethod
     def open_staging(self, plan_id: str) -> Location:
-        """Create that folder."""
+        """Create the folder that `staging` names, and return it."""
 
     @abstractmethod
     def abandon(self, plan_id: str) -> None:
@@ -285,5 +295,5 @@ def new_plan_id(run_key: str) -> str:
 
 
 def planned_at(plan_id: str) -> float:
-    """In seconds since the epoch."""
+    """When a plan was begun, in seconds since the epoch."""
     return int(plan_id.split("-")[1]) / 1e6

@@ -11,12 +11,16 @@ from airflow_provider_sqoopy.engine.tables.staging import StagedFile
 
 # Only files of a like size are joined, so a row is rewritten a few times in its life and no more.
 FILES_PER_TIER = 8
-_SMALLEST_TIER_BYTES = 64 << 10
+SMALLEST_TIER_BYTES = 64 << 10
 _SMALL_SHARE = 16
 # A file is extended up to this size, or to so many times the size of the new rows.
 _EXTENDED_BYTES, _EXTENDED_TIMES = 2 << 20, 32
 
 _Version = LiveFile | StagedFile
+
+
+def tier_of(size: int) -> int:
+    return math.ceil(math.log(max(size / SMALLEST_TIER_BYTES, 1), FILES_PER_TIER))
 
 
 def compact(live: Iterable[LiveFile], rewrite: Rewrite, may_join: bool) -> None:
@@ -38,7 +42,7 @@ def compact(live: Iterable[LiveFile], rewrite: Rewrite, may_join: bool) -> None:
 def _join(files: Sequence[_Version], rewrite: Rewrite) -> None:
     tiers: dict[int, list[_Version]] = defaultdict(list)
     for file in files:
-        tiers[math.ceil(math.log(max(file.size / _SMALLEST_TIER_BYTES, 1), FILES_PER_TIER))].append(file)
+        tiers[tier_of(file.size)].append(file)
     for alike in tiers.values():
         if len(alike) >= FILES_PER_TIER:
             rewrite.replace(alike, chain.from_iterable(map(rewrite.read, alike)))

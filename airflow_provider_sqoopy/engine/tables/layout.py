@@ -38,7 +38,7 @@ class StoredColumn:
     """The zone of the wall clock, if only one of the source and the column has instants."""
     holds: Holds = ""
     max_length: int | None = None
-    """In characters."""
+    """The most characters that a value may have."""
     remedy: str = ""
     """For a value that does not fit, if there is more to say than `Layout.remedy` does."""
     java_timestamps: bool = False
@@ -83,7 +83,7 @@ class ShardList:
 
     count: int
     names: str
-    """Packed."""
+    """All of their names, packed into one string."""
     database: str
     """A digest of where they were looked for."""
 

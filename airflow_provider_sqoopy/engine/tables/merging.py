@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from airflow_provider_sqoopy.engine.databases.sql import Value
-from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.spill import Spill
 from airflow_provider_sqoopy.engine.tables.base import MergeRule
 from airflow_provider_sqoopy.engine.tables.identities import (
@@ -47,7 +46,7 @@ class FileMerge:
         # For each staged row, the number of the live file that it goes into.
         self._homes = np.full(len(identities), _NEW, np.int32)
         if rule.latest_by and occurrence_numbers(identities).any():
-            self._homes[~self._are_latest(identities, rule.latest_by)] = _OUTDATED
+            self._homes[~self._are_latest(identities)] = _OUTDATED
         latest = np.flatnonzero(self._homes == _NEW)
         self._rows_by_key = latest[np.argsort(identities[latest], kind="stable")]
         self._changed = IdentitySet([identities[self._rows_by_key]])
@@ -121,11 +120,7 @@ class FileMerge:
         if ends:
             self._rewrite.spans[file] = (Value.of(min(ends)), Value.of(max(ends)))
 
-    def _are_latest(self, identities: Identities, order: str) -> NDArray[np.bool_]:
-        name = next((c.name for c in self._rewrite.staging.layout.columns if c.source == order), None)
-        if name is None:
-            raise OptionError(
-                f"Rows share a merge_key, and {order!r} must tell the latest. Store it as a column."
-            )
+    def _are_latest(self, identities: Identities) -> NDArray[np.bool_]:
+        name = self._rule.latest_column(self._rewrite.staging.layout)
         values = [batch.column(name) for file in self._staged for batch in self._rewrite.read(file, [name])]
         return are_latest(identities, pa.concat_arrays(values))

@@ -27,14 +27,14 @@ _MOST_COMPRESSION = 16
 class StagedFile:
     partition: Partition
     path: str
-    """Relative to the plan's staging."""
+    """The path from the plan's staging."""
     size: int
     rows: int = 0
     checksum: int | None = None
     """The file's CRC-32; None for a side file, which holds large objects."""
     split: int | None = None
     span: Span | None = None
-    """Of `Layout.spanned`, if it holds no NULL."""
+    """The span of the column `Layout.spanned`, if that holds no NULL."""
 
     @property
     def is_side_file(self) -> bool:

@@ -2,14 +2,11 @@
 
 import logging
 import re
-import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
-
-import msgspec
 
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError, TransientError
@@ -18,6 +15,14 @@ from airflow_provider_sqoopy.engine.storage.files import remove_drafts
 from airflow_provider_sqoopy.engine.storage.local import LocalStore
 from airflow_provider_sqoopy.engine.storage.overlap import overlapped
 from airflow_provider_sqoopy.engine.tables.base import Receipt
+from airflow_provider_sqoopy.engine.tables.bookkeeping import (
+    HOME,
+    MOST_RACES,
+    commit_of,
+    dead_plans,
+    explaining_damage,
+    format_version,
+)
 from airflow_provider_sqoopy.engine.tables.files import manifest, version1
 from airflow_provider_sqoopy.engine.tables.files.exchange import Exchange
 from airflow_provider_sqoopy.engine.tables.files.moves import READY, Mover
@@ -25,15 +30,11 @@ from airflow_provider_sqoopy.engine.tables.files.record import VERSION, CommitRe
 
 log = logging.getLogger(__name__)
 
-HOME = "_sqoopy"
 RECEIPTS, STATE_FILES = "runs", "keys"
 KEPT_RECORDS = 100
-STAGING_LIFETIME_SECONDS = 14 * 86400
 
 _SCOPE = "part-"
-_MOST_RACES = 200
 _RECORD_NAME = re.compile(r"(\d{10})\.json")
-_PLAN_ID = re.compile(r"(\w+)-(\d+)-\w+")
 
 
 class CommitLog:
@@ -128,7 +129,7 @@ class CommitLog:
 
     def commit(self, draft: Callable[[CommitRecord | None], CommitRecord | Receipt]) -> Receipt:
         """Add and finish the record that `draft` makes of the last one. A receipt in its place adds none."""
-        for _ in range(_MOST_RACES):
+        for _ in range(MOST_RACES):
             head = self.catch_up()
             try:
                 record = draft(head)
@@ -272,9 +273,10 @@ class CommitLog:
             f"{folder}/{name}"
             for folder, names in ((manifest.FOLDER, manifests), (STATE_FILES, state_files))
             for name in names
-            if name not in used and manifest.commit_of(name) <= record.number
+            if name not in used and commit_of(name) <= record.number
         ]
-        return [*unused, *(f"staging/{name}" for name in _dead_plans(record.receipt.plan_id, plans))]
+        own = record.receipt.plan_id
+        return [*unused, *(f"staging/{name}" for name in (*dead_plans(own, plans), own))]
 
     def _prune(self, latest: int) -> None:
         for number in self._numbers() if latest > KEPT_RECORDS else ():
@@ -303,29 +305,11 @@ class CommitLog:
 
     def _read(self, file: Location) -> CommitRecord:
         data = self._store.read_bytes(file.path)
-        try:
-            if (version := serial.loads(serial.Versioned, data).version) > VERSION:
-                raise PermanentError(f"{file} has format {version}, from a newer sqoopy. Upgrade sqoopy.")
-            return (
-                version1.upgraded(serial.loads(dict, data))
-                if version == 1
-                else serial.loads(CommitRecord, data)
-            )
-        except (msgspec.DecodeError, KeyError) as error:
-            raise PermanentError(f"The commit record {file} is damaged ({error}). Restore it.") from None
+        with explaining_damage(file, KeyError):
+            if format_version(file, data, VERSION) == 1:
+                return version1.upgraded(serial.loads(dict, data))
+            return serial.loads(CommitRecord, data)
 
 
 def _record_numbers(names: Iterable[str]) -> list[int]:
     return sorted(int(match[1]) for name in names if (match := _RECORD_NAME.fullmatch(name)))
-
-
-def _dead_plans(plan_id: str, others: Iterable[str]) -> list[str]:
-    """This plan, its run's earlier plans, and whatever has been left for too long."""
-    own_run, own_time, _ = plan_id.split("-")
-    oldest = (time.time() - STAGING_LIFETIME_SECONDS) * 1e6
-    dead = {plan_id}
-    for name in others:
-        match = _PLAN_ID.fullmatch(name)
-        if match and int(match[2]) < (int(own_time) if match[1] == own_run else oldest):
-            dead.add(name)
-    return sorted(dead)

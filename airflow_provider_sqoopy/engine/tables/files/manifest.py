@@ -40,7 +40,7 @@ class KnownFolder:
     written: float = 0
     """When it was last committed to, in seconds since the epoch."""
     origin: Origin | None = None
-    """Of the last overwrite."""
+    """Where the rows of the last overwrite came from."""
 
     def edited(
         self, found: Mapping[str, tuple[int, float]], success: Callable[[], Entry | None]
@@ -107,12 +107,6 @@ class Manifest:
             return {}
         except msgspec.DecodeError as error:
             raise PermanentError(f"The manifest {file} is damaged ({error}). Restore or delete it.") from None
-
-
-def commit_of(name: str) -> int:
-    """The number of the commit that wrote a manifest's file, or began to."""
-    number = name.lstrip(".").partition("-")[0]
-    return int(number) if number.isdecimal() else 0
 
 
 def _part_of(directory: str) -> str:

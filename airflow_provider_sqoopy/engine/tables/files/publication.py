@@ -125,7 +125,7 @@ class Publication:
         return [f"{RECEIPTS}/{name}" for name in names if name != own]
 
     def _merge_and_compact(self) -> int:
-        """Returns how many of the added rows gave way to later ones."""
+        """Merge and compact, and tell how many of the added rows gave way to later ones."""
         change, table, rewrite = self._change, self._table, self._rewrite
         compacts = change.compact and bool(change.added)
         if change.overwrites or not (change.merge or compacts):

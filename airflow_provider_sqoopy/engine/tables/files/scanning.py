@@ -13,7 +13,8 @@ from airflow_provider_sqoopy.engine.formats.data_file import DataFile
 from airflow_provider_sqoopy.engine.formats.listing import folder_values, list_files
 from airflow_provider_sqoopy.engine.formats.text.layout import LAYOUT_FILE, parse_layout
 from airflow_provider_sqoopy.engine.storage.base import Location, is_hidden
-from airflow_provider_sqoopy.engine.tables.files.commit_log import HOME, CommitLog
+from airflow_provider_sqoopy.engine.tables.bookkeeping import HOME
+from airflow_provider_sqoopy.engine.tables.files.commit_log import CommitLog
 from airflow_provider_sqoopy.engine.tables.files.manifest import FOLDER, KnownFolder
 from airflow_provider_sqoopy.engine.tables.files.moves import Mover
 from airflow_provider_sqoopy.engine.tables.files.record import SUCCESS, CommitRecord
@@ -55,7 +56,7 @@ class CommitView:
 
     @property
     def catalog_updates(self) -> list[Any]:
-        """Those that the catalog may not have had yet."""
+        """The updates that the catalog may not have had yet."""
         return [h.record.catalog_update for h in self._heads if not h.is_applied and h.record.catalog_update]
 
     def files(self, top: Location, may_be_missing: bool = False) -> list[DataFile]:
@@ -108,9 +109,8 @@ class CommitView:
         found = {name: (file.size, file.modified) for name, file in files.items()}
         edited = newest.edited(found, lambda: store.stat(f"{path}/{SUCCESS}"))
         is_intact = any(known.size == found.get(name, (None,))[0] for name, known in newest.files.items())
-        may_be_anew = (
-            bool(files) and not (is_intact or edited) and store.atomic
-        )  # Objects' times are too coarse.
+        # The times of objects are too coarse to tell.
+        may_be_anew = bool(files) and not (is_intact or edited) and store.atomic
         is_anew = may_be_anew and store.exists(f"{path}/{SUCCESS}")
         is_rewritten = is_anew or not files.keys() <= newest.files.keys()
         if is_whole and missing and not is_rewritten:

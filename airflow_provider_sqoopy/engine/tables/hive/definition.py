@@ -17,7 +17,7 @@ from airflow_provider_sqoopy.engine.tables.hive.transport import structs
 
 @dataclass(frozen=True, kw_only=True)
 class TableDefinition:
-    """It is created as an external table: Hive 3 and 4 may make a managed table transactional, or move it."""
+    """A new table is external, since Hive 3 and 4 may make a managed one transactional, or move it."""
 
     name: HiveName
     columns: tuple[HiveColumn, ...]
@@ -28,7 +28,7 @@ class TableDefinition:
     serde_properties: dict[str, str]
     properties: dict[str, str]
     serde: LineSerDe | None = None
-    """That of a table which exists. sqoopy creates none with one."""
+    """The special SerDe of an existing table. sqoopy creates no table that has one."""
 
     def to_thrift(self, owner: str) -> Any:
         types, serde = structs(), SERDES[self.format]

@@ -14,7 +14,7 @@ from airflow_provider_sqoopy.engine.tables.hive.connection import (
 )
 from airflow_provider_sqoopy.engine.tables.hive.names import HiveName
 from airflow_provider_sqoopy.engine.tables.hive.registered import RegisteredTable
-from airflow_provider_sqoopy.engine.tables.hive.settings import MetastoreSettings
+from airflow_provider_sqoopy.engine.tables.hive.settings import MetastoreSettings, MetastoreTraits
 from airflow_provider_sqoopy.engine.tables.hive.transport import structs
 
 T = TypeVar("T")
@@ -26,17 +26,17 @@ PAGE = 300
 class Metastore:
     """Partitions are the Thrift structs themselves, so that changing one field keeps all the others."""
 
-    def __init__(self, connection: MetastoreConnection) -> None:
+    def __init__(self, connection: MetastoreConnection, traits: MetastoreTraits | None = None) -> None:
         self.call = connection.call
         self.settings = connection.settings
-        self.learned: dict[str, float] = {}
+        self.traits = traits or MetastoreTraits()
 
     @property
     def version(self) -> float:
-        """As `Engine.hive` has it."""
-        if "version" not in self.learned:
-            self.learned["version"] = self._probe_version()
-        return self.learned["version"]
+        """The version of Hive, as `Engine.hive` has it."""
+        if self.traits.version is None:
+            self.traits.version = self._probe_version()
+        return self.traits.version
 
     def _probe_version(self) -> float:
         """All before 4 call themselves 3.0, so the calls they know tell."""
@@ -88,7 +88,7 @@ class Metastore:
             return None
 
     def required_columns(self, name: HiveName) -> set[str]:
-        """Those with a NOT NULL constraint that Hive enforces, as it does from version 3."""
+        """The columns with a NOT NULL constraint that Hive enforces, as it does from version 3."""
         if self.version < 3:
             return set()
         request = structs().NotNullConstraintsRequest("hive", name.database, name.table)
@@ -131,9 +131,11 @@ class Metastore:
 
 
 @contextmanager
-def open_metastore(settings: MetastoreSettings, control: Control) -> Iterator[Metastore]:
+def open_metastore(
+    settings: MetastoreSettings, control: Control, traits: MetastoreTraits | None = None
+) -> Iterator[Metastore]:
     with closing(MetastoreConnection(settings)) as connection, control.on_cancel(connection.interrupt):
-        yield Metastore(connection)
+        yield Metastore(connection, traits)
 
 
 def pages(items: Sequence[T]) -> Iterator[list[T]]:

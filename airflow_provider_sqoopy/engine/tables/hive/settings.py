@@ -3,6 +3,7 @@
 import getpass
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,10 +23,19 @@ class Address:
         return f"thrift://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
+@dataclass
+class MetastoreTraits:
+    """What calls to a metastore have shown, so that a job's later connections need not find out again."""
+
+    version: float | None = None
+    takes_conditions: bool = True
+    """False once it has failed on a conditional change. Hive 4 on Derby takes 20 seconds to do so."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class MetastoreSettings:
     addresses: tuple[Address, ...]
-    """Tried in this order."""
+    """The addresses in the order in which they are tried."""
     user: str | None = None
     timeout: float = 600
     """Seconds to wait for an answer, as long as Hive's own client waits."""
@@ -43,6 +53,11 @@ class MetastoreSettings:
             raise OptionError(
                 f"{','.join(self.protection)!r} is not a Kerberos protection. Use {', '.join(PROTECTIONS)}."
             )
+
+    @cached_property
+    def traits(self) -> MetastoreTraits:
+        """They last as long as this object, which is made for one task or command."""
+        return MetastoreTraits()
 
     @property
     def owner(self) -> str:

@@ -25,7 +25,7 @@ _NEUTRAL_OPTIONS = {
 
 
 def fields(parameters: Mapping[str, str]) -> list[dict[str, Any]] | None:
-    """Partition keys are the last of them."""
+    """The fields of Spark's schema, if there is one. Partition keys come last."""
     count = int(parameters.get(f"{_SCHEMA}.numParts", 0))
     text = parameters.get(_SCHEMA) or "".join(parameters[f"{_SCHEMA}.part.{n}"] for n in range(count))
     return json.loads(text)["fields"] if text else None

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,6 @@ from airflow_provider_sqoopy.engine.tables.hive.partitions import static_value
 from airflow_provider_sqoopy.engine.tables.hive.placing import Placer, unused_location
 from airflow_provider_sqoopy.engine.tables.hive.registered import CREATOR, RegisteredTable
 from airflow_provider_sqoopy.engine.tables.hive.serdes import text_properties
-from airflow_provider_sqoopy.engine.tables.hive.settings import MetastoreSettings
 from airflow_provider_sqoopy.engine.tables.hive.transactional.commit import commit
 from airflow_provider_sqoopy.engine.tables.hive.transactional.log import WriteLog
 from airflow_provider_sqoopy.engine.tables.hive.transactional.snapshot import TransactionalSnapshot
@@ -68,6 +67,7 @@ class HiveTable(FileTable):
         if access.metastore is None:
             raise OptionError("hive_table needs a metastore. Set metastore_conn_id.")
         self.name = HiveName.parse(options.hive_table or "")
+        self._traits = access.metastore.traits
         # Folders that the metastore makes must belong to whoever writes the files.
         self._settings = replace(access.metastore, user=access.metastore.user or access.storage.hadoop.login)
 
@@ -208,11 +208,8 @@ class HiveTable(FileTable):
         with self.metastore() as metastore:
             with_retries(lambda: step(metastore, update), f"Updating {self.name}", self.access.control)
 
-    @contextmanager
-    def metastore(self) -> Iterator[Metastore]:
-        with open_metastore(self._settings, self.access.control) as metastore:
-            metastore.learned = _learned_in_run(self._settings, self.access.run_key)
-            yield metastore
+    def metastore(self) -> AbstractContextManager[Metastore]:
+        return open_metastore(self._settings, self.access.control, self._traits)
 
     def _url(self, location: str) -> str:
         return str(self.access.storage.locate(location))
@@ -246,9 +243,8 @@ class HiveTable(FileTable):
         if asked:
             return hive_url(asked)
         location = unused_location(f"{database}/{self.name.table}", self.access.storage)
-        created = self._table(
-            metastore
-        )  # The files that were seen may be those of a run that has just ended.
+        # The files that were seen may be those of a run that has just ended.
+        created = self._table(metastore)
         return home_location(created.location) if created else location
 
     def _check_may_exist(self, table: RegisteredTable | None) -> None:
@@ -274,12 +270,6 @@ class HiveTable(FileTable):
                 "Run the import again from its start."
             )
         return Placer(metastore, self.access.storage, definition, table)
-
-
-@lru_cache(maxsize=256)
-def _learned_in_run(settings: MetastoreSettings, run_key: str) -> dict[str, float]:
-    """A run connects about ten times, and asks for the metastore's version only once."""
-    return {}
 
 
 def _definition(layout: Layout) -> TableDefinition:

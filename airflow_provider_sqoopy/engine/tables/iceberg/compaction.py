@@ -1,11 +1,10 @@
 """Joining small files, and rewriting those that have lost many rows. It is a snapshot that changes no row."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from airflow_provider_sqoopy.engine.tables.compaction import FILES_PER_TIER
+from airflow_provider_sqoopy.engine.tables.compaction import FILES_PER_TIER, SMALLEST_TIER_BYTES, tier_of
 from airflow_provider_sqoopy.engine.tables.iceberg import values
 from airflow_provider_sqoopy.engine.tables.iceberg.edit import Edit
 from airflow_provider_sqoopy.engine.tables.iceberg.manifests import ManifestEntry
@@ -13,7 +12,6 @@ from airflow_provider_sqoopy.engine.tables.layout import Partition, StoredColumn
 from airflow_provider_sqoopy.engine.tables.staging import Staging
 
 MOST_DELETED_SHARE = 0.25
-_SMALLEST_TIER_BYTES = 64 << 10
 _SMALL_SHARE = 8
 _FILES_FOR_EACH_RUN = 4
 """A run rewrites about so many full files at most, and leaves the rest to later runs."""
@@ -48,7 +46,7 @@ def compact(edit: Edit, staging: Staging, places: Collection[Place]) -> None:
 
 
 def _groups(edit: Edit, places: Collection[Place], small: float) -> Iterator[Sequence[ManifestEntry]]:
-    """Only files of a like size are joined, so a row is rewritten a few times in its life and no more."""
+    """The files to rewrite together: each full tier of small ones, and each that has lost many rows."""
     contents = edit.contents
     tiers: dict[tuple[Place, int], list[ManifestEntry]] = defaultdict(list)
     worn = []
@@ -56,10 +54,8 @@ def _groups(edit: Edit, places: Collection[Place], small: float) -> Iterator[Seq
         if (place := (file.spec_id, file.partition)) in places and contents.is_readable(file):
             deleted = sum(each.rows for each in contents.deletes_of(file) if each.only_target)
             if file.size < small:
-                tiers[
-                    place, math.ceil(math.log(max(file.size / _SMALLEST_TIER_BYTES, 1), FILES_PER_TIER))
-                ].append(file)
-            if deleted >= MOST_DELETED_SHARE * file.rows and file.size > _SMALLEST_TIER_BYTES:
+                tiers[place, tier_of(file.size)].append(file)
+            if deleted >= MOST_DELETED_SHARE * file.rows and file.size > SMALLEST_TIER_BYTES:
                 worn.append(file)
     full = [files for files in tiers.values() if len(files) >= FILES_PER_TIER]
     joined = {file for files in full for file in files}

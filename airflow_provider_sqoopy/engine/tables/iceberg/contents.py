@@ -31,7 +31,7 @@ _THREADS = 4
 
 
 class Shelf:
-    """Reads each manifest once. They never change."""
+    """Keeps the manifests and manifest lists that have been read, since they never change."""
 
     def __init__(self, access: Access) -> None:
         self.access = access
@@ -49,7 +49,7 @@ class Shelf:
         return self._entries[url]
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Several at a time, since most of it is waiting for the store."""
+        """Do `work` on several items at a time, since most of it is waiting for the store."""
         listed = list(items)
         if len(listed) < 2:
             return list(map(work, listed))

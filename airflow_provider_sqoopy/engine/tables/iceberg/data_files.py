@@ -153,7 +153,7 @@ def read_deletes(storage: Storage, delete_files: Iterable[str], data_file: str) 
 
 
 def write_deletes(file: Location, data_file: str, positions: Positions) -> int:
-    """Returns the file's size."""
+    """Write a position delete file, and return its size."""
     paths = pa.DictionaryArray.from_arrays(np.zeros(len(positions), np.int32), [data_file])
     sink = pa.BufferOutputStream()
     table = pa.table([paths, positions], _DELETES)

@@ -42,7 +42,7 @@ class IcebergDesign:
     table_uuid: str
     is_new: bool
     fields: tuple[SchemaField, ...]
-    """Those that are written, as they will be."""
+    """The fields that are written, as they will be after the commit."""
     changed: tuple[int, ...]
     """The ids of the fields that are added or widened."""
     last_field_id: int
@@ -100,7 +100,7 @@ class IcebergDesign:
         ]
 
     def ddl(self, name: str, root: str) -> str:
-        """In Spark's SQL."""
+        """The statements that create or alter the table, in Spark's SQL."""
 
         def column(field: SchemaField) -> str:
             kind = {"long": "bigint", "timestamp": "timestamp_ntz", "timestamptz": "timestamp"}.get(

@@ -137,7 +137,7 @@ class Edit:
         )
 
     def _drop_idle_deletes(self) -> None:
-        """Those that no remaining file needs."""
+        """Remove the delete files that no remaining data file needs."""
         if self.removed:
             left = (file for file in self.contents.files.values() if file.url not in self.removed)
             needed = {each.url for file in left for each in self.contents.deletes_of(file)}
@@ -177,10 +177,9 @@ class Edit:
         return [*written, *(manifest for manifest in live if manifest["manifest_path"] not in touched)]
 
     def _new_metadata_file(self, kind: str) -> str:
-        self.written.append(
-            f"{metadata_folder(self.metadata)}/{plan_tag(self._workspace.plan_id)}-{kind}-{uuid.uuid4().hex[:12]}.avro"
-        )
-        return self.written[-1]
+        name = f"{plan_tag(self._workspace.plan_id)}-{kind}-{uuid.uuid4().hex[:12]}.avro"
+        self.written.append(url := f"{metadata_folder(self.metadata)}/{name}")
+        return url
 
     def _operation(self) -> str:
         adds_rows = any(entry.content == DATA for entry in self.added)

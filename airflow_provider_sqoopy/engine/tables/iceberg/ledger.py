@@ -11,13 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-import msgspec
-
 from airflow_provider_sqoopy.engine import serial
-from airflow_provider_sqoopy.engine.errors import PermanentError
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.storage.resolve import Storage
 from airflow_provider_sqoopy.engine.tables.base import Loss, Origin
+from airflow_provider_sqoopy.engine.tables.bookkeeping import (
+    HOME,
+    commit_of,
+    explaining_damage,
+    format_version,
+)
 from airflow_provider_sqoopy.engine.tables.iceberg.metadata import Json, Metadata
 from airflow_provider_sqoopy.engine.tables.layout import Partition
 
@@ -26,8 +29,6 @@ T = TypeVar("T")
 VERSION = 2
 LEDGER = "sqoopy.ledger"
 """The property, of a snapshot and of the table, that names the ledger's file."""
-HOME = "_sqoopy"
-"""In the table's folder. Spark's remove_orphan_files spares names that start with "_"."""
 RECORDS = "records"
 
 
@@ -55,7 +56,7 @@ class Ledger:
     """The record of each run's receipt, by the run's digest, oldest first."""
     kept_runs: dict[str, str] = field(default_factory=dict)
     origins: dict[int, Origin] = field(default_factory=dict)
-    """Of the overwrites that still have files, by their commits."""
+    """The origin of each overwrite that still has files, by its commit."""
 
     @property
     def records(self) -> set[str]:
@@ -79,14 +80,12 @@ class Records:
 
     def read(self, name: str, kind: type[T]) -> T:
         file = self.folder / name.rpartition("/")[2]
-        data = file.store.read_bytes(file.path)
-        try:
-            data = gzip.decompress(data)
-            if kind is Ledger and (version := serial.loads(serial.Versioned, data).version) > VERSION:
-                raise PermanentError(f"{file} has format {version}, from a newer sqoopy. Upgrade sqoopy.")
+        packed = file.store.read_bytes(file.path)
+        with explaining_damage(file, gzip.BadGzipFile, zlib.error, EOFError):
+            data = gzip.decompress(packed)
+            if kind is Ledger:
+                format_version(file, data, VERSION)
             return serial.loads(kind, data)
-        except (msgspec.DecodeError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise PermanentError(f"The record {file} is damaged ({error}). Restore it.") from None
 
 
 @dataclass(frozen=True)
@@ -113,11 +112,6 @@ def find_trail(metadata: Metadata, storage: Storage) -> Trail:
     if not last or not others or others[-1].get("sequence-number", 0) < commit_of(last):
         return Trail(None, others)  # It has never committed here, or all of that was rolled back.
     return Trail(last, others, has_gap=True)
-
-
-def commit_of(record_name: str) -> int:
-    number = record_name.lstrip(".").partition("-")[0]
-    return int(number) if number.isdecimal() else 0
 
 
 def _ancestors(metadata: Metadata, storage: Storage) -> Iterator[Json]:

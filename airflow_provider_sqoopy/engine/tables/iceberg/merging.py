@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.formats.buffers import Positions
 from airflow_provider_sqoopy.engine.tables.base import MergeRule
 from airflow_provider_sqoopy.engine.tables.iceberg import data_files
@@ -35,7 +34,7 @@ class PositionMerge:
         self._number_field = next((field for field in self._fields if field.type in ("int", "long")), None)
 
     def run(self, added: Sequence[ManifestEntry]) -> int:
-        """Returns how many of the added rows give way to later ones."""
+        """Merge, and tell how many of the added rows give way to later ones."""
         rule, contents = self._rule, self._contents
         live = [pair for pair in contents.within(self._scope) if pair[0].url not in self._edit.removed]
         outdated = 0
@@ -43,7 +42,7 @@ class PositionMerge:
             batches = [batch for file in added for _, batch, _ in contents.batches(file, self._fields)]
             identities = np.concatenate([self._key.of_batch(batch, ()) for batch in batches])
             if rule.latest_by and occurrence_numbers(identities).any():
-                outdated = self._keep_latest(added, identities, rule.latest_by)
+                outdated = self._keep_latest(added, identities)
             if self._number_field and not rule.deleted:
                 columns = [batch.column(self._number_field.name).to_numpy() for batch in batches]
                 self._numbers = np.sort(np.concatenate(columns))
@@ -98,13 +97,8 @@ class PositionMerge:
         places = np.searchsorted(numbers, wanted.astype(numbers.dtype))
         return np.unique(places[numbers[places] == wanted])
 
-    def _keep_latest(self, added: Sequence[ManifestEntry], identities: Identities, order: str) -> int:
-        name = next((column.name for column in self._layout.columns if column.source == order), None)
-        if name is None:
-            raise OptionError(
-                f"Rows share a merge_key, and {order!r} must tell the latest. Store it as a column."
-            )
-        fields = fields_named(self._layout, [name])
+    def _keep_latest(self, added: Sequence[ManifestEntry], identities: Identities) -> int:
+        fields = fields_named(self._layout, [self._rule.latest_column(self._layout)])
         values = [batch.column(0) for file in added for _, batch, _ in self._contents.batches(file, fields)]
         loses = ~are_latest(identities, pa.concat_arrays(values))
         for file, own in zip(added, np.split(loses, np.cumsum([file.rows for file in added])), strict=False):

@@ -64,7 +64,7 @@ class Metadata:
     def __init__(self, raw: Json, url: str = "") -> None:
         self.raw = raw
         self.url = url
-        """Of its file; empty until it is committed."""
+        """The URL of the metadata file, which is empty until it is committed."""
         self.format_version: int = raw["format-version"]
         self.uuid: str = raw.get("table-uuid", "")
         self.root: str = raw["location"].rstrip("/")

@@ -3,28 +3,18 @@
 A plan has a marker from before its first file until it is swept, so a crash leaves nothing for good.
 """
 
-import re
-import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.storage.base import Location
+from airflow_provider_sqoopy.engine.tables.bookkeeping import HOME, PLAN_ID, commit_of
 from airflow_provider_sqoopy.engine.tables.iceberg.catalogs.base import metadata_folder
 from airflow_provider_sqoopy.engine.tables.iceberg.contents import Shelf
 from airflow_provider_sqoopy.engine.tables.iceberg.edit import plan_tag
-from airflow_provider_sqoopy.engine.tables.iceberg.ledger import HOME, LEDGER, Ledger, Records, commit_of
+from airflow_provider_sqoopy.engine.tables.iceberg.ledger import LEDGER, Ledger, Records
 from airflow_provider_sqoopy.engine.tables.iceberg.metadata import Json, Metadata
-
-PLAN_LIFETIME_SECONDS = 14 * 86400
-"""A plan's files may be deleted after so long. It may commit for half of that."""
-
-_PLAN_ID = re.compile(r"(\w+)-(\d+)-\w+")
-
-
-def plan_time(plan_id: str) -> float:
-    return int(plan_id.split("-")[1]) / 1e6
 
 
 def data_folder(metadata: Metadata) -> str:
@@ -36,7 +26,7 @@ class Markers:
         self._folder, self._store = root / HOME / "plans", root.store
 
     def open(self, plan_id: str) -> None:
-        if not self._store.exists((self._folder / plan_id).path):
+        if not self._store.is_file((self._folder / plan_id).path):
             self.write(plan_id, [])
 
     def write(self, plan_id: str, expired: Sequence[str]) -> None:
@@ -64,12 +54,6 @@ class Markers:
     @cached_property
     def names(self) -> list[str]:
         return [entry.name for entry in self._store.children(self._folder.path)]
-
-    def dead_plans(self, plan_id: str) -> list[str]:
-        """Earlier tries of this plan's run, and plans that are too old. Neither can commit now."""
-        run, oldest = plan_id.partition("-")[0], time.time() - PLAN_LIFETIME_SECONDS
-        matches = filter(None, (_PLAN_ID.fullmatch(name) for name in self.names))
-        return [m[0] for m in matches if plan_time(m[0]) < (plan_time(plan_id) if m[1] == run else oldest)]
 
 
 class Sweeper:
@@ -144,12 +128,12 @@ class Sweeper:
         names = {
             str(file).removeprefix(start).partition("/")[0] for file in deleted if str(file).startswith(start)
         }
-        for name in filter(_PLAN_ID.fullmatch, names - set(self.markers.names)):
+        for name in filter(PLAN_ID.fullmatch, names - set(self.markers.names)):
             if not any(self._data.store.data_files((self._data / name).path)):
                 self._data.store.delete((self._data / name).path)
 
     def _delete_old_records(self) -> None:
-        """Those from before the oldest ledger that a rollback can still reach, unless that needs them."""
+        """Delete the records before the oldest ledger that a rollback can reach, unless it needs them."""
         metadata, records = self._metadata, Records(self._root)
         line = [
             name

@@ -18,25 +18,25 @@ from airflow_provider_sqoopy.engine.errors import (
 )
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.storage.local import LocalStore
-from airflow_provider_sqoopy.engine.tables.base import Access, Change, Receipt, Snapshot, Table
+from airflow_provider_sqoopy.engine.tables.base import Access, Change, Receipt, Snapshot, Table, planned_at
+from airflow_provider_sqoopy.engine.tables.bookkeeping import (
+    HOME,
+    MOST_RACES,
+    PLAN_LIFETIME_SECONDS,
+    dead_plans,
+)
 from airflow_provider_sqoopy.engine.tables.iceberg.catalogs.base import ConflictError
 from airflow_provider_sqoopy.engine.tables.iceberg.catalogs.choosing import open_catalog
 from airflow_provider_sqoopy.engine.tables.iceberg.contents import Contents, Shelf
 from airflow_provider_sqoopy.engine.tables.iceberg.design import Designer, IcebergDesign
 from airflow_provider_sqoopy.engine.tables.iceberg.edit import Workspace, plan_tag
-from airflow_provider_sqoopy.engine.tables.iceberg.ledger import HOME, Records
+from airflow_provider_sqoopy.engine.tables.iceberg.ledger import Records
 from airflow_provider_sqoopy.engine.tables.iceberg.metadata import Metadata, new_metadata
 from airflow_provider_sqoopy.engine.tables.iceberg.publication import IcebergPublication
 from airflow_provider_sqoopy.engine.tables.iceberg.scan import scan_snapshot
 from airflow_provider_sqoopy.engine.tables.iceberg.settings import IcebergName
 from airflow_provider_sqoopy.engine.tables.iceberg.snapshot import IcebergSnapshot
-from airflow_provider_sqoopy.engine.tables.iceberg.sweeping import (
-    PLAN_LIFETIME_SECONDS,
-    Markers,
-    Sweeper,
-    data_folder,
-    plan_time,
-)
+from airflow_provider_sqoopy.engine.tables.iceberg.sweeping import Markers, Sweeper, data_folder
 from airflow_provider_sqoopy.engine.tables.layout import Layout
 from airflow_provider_sqoopy.engine.tables.options import TargetOptions
 from airflow_provider_sqoopy.engine.tables.scan import Scan
@@ -44,7 +44,6 @@ from airflow_provider_sqoopy.engine.tables.staging import Staging
 
 log = logging.getLogger(__name__)
 
-_MOST_RACES = 200
 _LONGEST_PAUSE_SECONDS = 2.0
 
 
@@ -130,14 +129,13 @@ class IcebergTable(Table):
 
     def commit(self, plan_id: str, draft: Callable[[Snapshot], Change | Receipt]) -> Receipt:
         metadata = self._writable(self._load())
-        for race in range(_MOST_RACES):
+        for race in range(MOST_RACES):
             try:
                 return self._commit_on(metadata, plan_id, draft)
             except (OSError, PermanentError, ConflictError) as error:
                 before, metadata = metadata, self._writable(self._load())
-                is_overtaken = (before and before.url) != (metadata and metadata.url)
-                # Otherwise another commit may only have deleted files that this one was reading.
-                if not is_overtaken:
+                # Any of these errors may come from another commit that deleted files which this one read.
+                if (before and before.url) == (metadata and metadata.url):
                     raise
                 log.info("Another commit to %s came first: %s", self.name, error)
             self.access.control.sleep(random.uniform(0, min(0.02 * race, _LONGEST_PAUSE_SECONDS)))
@@ -180,12 +178,12 @@ class IcebergTable(Table):
         return receipt
 
     def _require_alive(self, plan_id: str, earlier: Receipt | None) -> None:
-        """Other runs delete the files of such plans, and may be at it now."""
-        if earlier and plan_time(earlier.plan_id) > plan_time(plan_id):
+        """Refuse a plan whose files other runs may be deleting, or soon may."""
+        if earlier and planned_at(earlier.plan_id) > planned_at(plan_id):
             raise TransientError(
                 f"Nothing was committed: a later try of this run has committed to {self.name}."
             )
-        if time.time() - plan_time(plan_id) > PLAN_LIFETIME_SECONDS / 2:
+        if time.time() - planned_at(plan_id) > PLAN_LIFETIME_SECONDS / 2:
             raise PermanentError(
                 "Nothing was committed: the plan is over a week old. Clear the whole task group."
             )
@@ -200,7 +198,7 @@ class IcebergTable(Table):
     ) -> None:
         try:
             sweeper = Sweeper(self._shelf, metadata)
-            others = {*sweeper.markers.dead_plans(plan_id), winner} - {plan_id}
+            others = {*dead_plans(plan_id, sweeper.markers.names), winner} - {plan_id}
             for plan in others.intersection(sweeper.markers.names):
                 sweeper.sweep(plan)
             sweeper.sweep(plan_id, written)

@@ -71,13 +71,9 @@ def to_text(value: Any, kind: str) -> str:
         return (_EPOCH + dt.timedelta(days=value)).date().isoformat()
     if kind.startswith("timestamp"):
         return (_EPOCH + int(value) * _MICROSECOND).isoformat(" ") + ("Z" if kind == "timestamptz" else "")
-    return (
-        format(value, "f")
-        if isinstance(value, Decimal)
-        else str(value).lower()
-        if kind == "boolean"
-        else str(value)
-    )
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return str(value).lower() if kind == "boolean" else str(value)
 
 
 def from_text(text: str, kind: str) -> Any:

@@ -8,6 +8,7 @@ import pytest
 
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError, TargetExistsError
 from airflow_provider_sqoopy.engine.jobs.imports.steps import STEPS
+from airflow_provider_sqoopy.engine.tables import bookkeeping
 from airflow_provider_sqoopy.engine.tables.files import commit_log
 from tests.crashes import Crash, crash_at
 from tests.helpers import (
@@ -213,7 +214,7 @@ class TestTaskGroup:
         steps[1]()
         run_import(db, target)
         assert staging_left(target)
-        monkeypatch.setattr(commit_log, "STAGING_LIFETIME_SECONDS", 0)
+        monkeypatch.setattr(bookkeeping, "PLAN_LIFETIME_SECONDS", 0)
         run_import(db, target, if_exists="overwrite")
         assert not staging_left(target)
 

@@ -276,6 +276,7 @@ def test_increments_append_and_do_not_merge(source, any_hive, prepare, load):
 def test_a_group_commits_after_hive_aborted_its_first_try(source, any_hive, prepare, monkeypatch, agreed):
     any_hive.sql(f"{TABLE} {FULL}")
     steps, (job, run) = steps_of("import"), prepare(ImportJob, any_hive)
+    steps.transfer(steps.plan(job, run), 0, run)  # A plan that was given up.
     plan = steps.plan(job, run)
     results = [steps.transfer(plan, split, run) for split in range(len(plan.labels))]
     commit = transaction.Transaction.commit
@@ -291,6 +292,7 @@ def test_a_group_commits_after_hive_aborted_its_first_try(source, any_hive, prep
     assert agreed() == []
     assert [steps.commit(plan, results, run)["rows"] for _ in range(2)] == [6, 6]
     assert len(agreed()) == 6
+    assert list((location_of(any_hive).parent / "_sqoopy/t/staging").iterdir()) == []
 
 
 @pytest.mark.matrix

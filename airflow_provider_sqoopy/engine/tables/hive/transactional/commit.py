@@ -13,13 +13,12 @@ from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.errors import OptionError, SqoopyError, TransientError
 from airflow_provider_sqoopy.engine.formats.registry import file_format
 from airflow_provider_sqoopy.engine.tables.base import Change, Origin, PublishedFile, Receipt, Snapshot
+from airflow_provider_sqoopy.engine.tables.bookkeeping import MOST_RACES
 from airflow_provider_sqoopy.engine.tables.hive.metastore import Metastore, open_metastore
 from airflow_provider_sqoopy.engine.tables.hive.names import partition_name
 from airflow_provider_sqoopy.engine.tables.hive.transactional.folders import folder_name
 from airflow_provider_sqoopy.engine.tables.hive.transactional.log import WriteLog, WriteRecord, WrittenState
-from airflow_provider_sqoopy.engine.tables.hive.transactional.snapshot import (
-    TransactionalSnapshot,
-)
+from airflow_provider_sqoopy.engine.tables.hive.transactional.snapshot import TransactionalSnapshot
 from airflow_provider_sqoopy.engine.tables.hive.transactional.transaction import Transaction, transaction
 from airflow_provider_sqoopy.engine.tables.hive.update import CatalogUpdate
 from airflow_provider_sqoopy.engine.tables.layout import Partition
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_RACES = 200
 _MOST_BUCKETS = 4096
 _KEPT_ORIGINS = 1000
 
@@ -38,7 +36,7 @@ _KEPT_ORIGINS = 1000
 def commit(
     table: "HiveTable", writes: WriteLog, plan_id: str, draft: Callable[[Snapshot], Change | Receipt]
 ) -> Receipt:
-    for _ in range(_MOST_RACES):
+    for _ in range(MOST_RACES):
         snapshot = TransactionalSnapshot(table, writes)
         change = draft(snapshot)
         if isinstance(change, Receipt):
@@ -75,7 +73,7 @@ class _Write:
         self._placement = table.place(change.layout, list(partitions), None)
 
     def attempt(self, metastore: Metastore) -> Receipt | None:
-        """None if another run has committed since the snapshot."""
+        """Commit, or return None if another run has done so since the snapshot."""
         table, writes, update = self._table, self._writes, self._placement.catalog_update
         keys = [key.name for key in self._change.layout.partition_keys]
         names = [partition_name(keys, folder.values) for folder in CatalogUpdate.of(update).folders]

@@ -18,7 +18,7 @@ class WriteFolder:
     first: int
     last: int
     statement: int = -1
-    """Of a transaction that wrote several folders. -1 is the whole of a compaction."""
+    """Tells apart the folders of one transaction. A compaction's folder has -1."""
     is_base: bool = False
     deletes: bool = False
     compaction: int = 0
@@ -44,7 +44,10 @@ def folder_name(write_id: int, overwrites: bool) -> str:
 
 
 def current_folders(partition: Location, transactions: Committed, writes: Committed) -> list[WriteFolder]:
-    """Without a base, the first is the partition itself, for files from before it became transactional."""
+    """The folders that a snapshot reads, with the base first.
+
+    Without a base, the partition itself takes that place, for files from before it became transactional.
+    """
     entries = partition.store.children(partition.path)
     named = (WriteFolder.of(partition / entry.name) for entry in entries if entry.is_dir)
     folders = [f for f in named if f and (not f.compaction or f.compaction in transactions)]
@@ -62,7 +65,7 @@ def current_folders(partition: Location, transactions: Committed, writes: Commit
 
 
 def files_of(folder: WriteFolder) -> Iterator[Entry]:
-    """Without those in write folders below it, which are others' or a compaction's leftovers."""
+    """A folder's files, without those of write folders below it, which belong to other writes."""
     store = folder.location.store
     for entry in store.children(folder.location.path):
         if entry.name.endswith("_flush_length"):

@@ -13,10 +13,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from airflow_provider_sqoopy.engine import serial
-from airflow_provider_sqoopy.engine.errors import PermanentError, TransientError, UnknownOutcomeError
+from airflow_provider_sqoopy.engine.errors import TransientError, UnknownOutcomeError
 from airflow_provider_sqoopy.engine.storage.base import Location
 from airflow_provider_sqoopy.engine.tables.base import Access, Origin, Receipt
-from airflow_provider_sqoopy.engine.tables.files.commit_log import HOME, KEPT_RECORDS
+from airflow_provider_sqoopy.engine.tables.bookkeeping import (
+    HOME,
+    dead_plans,
+    explaining_damage,
+    format_version,
+)
+from airflow_provider_sqoopy.engine.tables.files.commit_log import KEPT_RECORDS
 from airflow_provider_sqoopy.engine.tables.hive.metastore import Metastore
 from airflow_provider_sqoopy.engine.tables.hive.transactional.transaction import (
     HEARTBEAT_SECONDS,
@@ -56,7 +62,7 @@ class WriteRecord:
     filled: tuple[Partition, ...] = ()
     """The partitions that increments have added rows to."""
     origins: tuple[tuple[Partition, Origin], ...] = ()
-    """Of the partitions that were overwritten last."""
+    """Where the rows came from, for the partitions that were overwritten last."""
     moves: dict[str, str] = field(default_factory=dict)
     """Each file's path from the table's folder, and its path in staging."""
     discard: tuple[str, ...] = ()
@@ -96,10 +102,13 @@ class WriteLog:
         return True
 
     def move_in(self, record: WriteRecord) -> None:
-        for final, staged in self._moves(record):
+        def move(pair: tuple[Location, Location]) -> None:
+            final, staged = pair
             self._access.control.check()
             self._store.make_dirs(final.parent.path)
             self._store.rename(staged.path, final.path)
+
+        self._store.each(move, self._moves(record))
 
     def mark(self, record: WriteRecord, stage: str) -> None:
         with suppress(FileExistsError):
@@ -128,7 +137,10 @@ class WriteLog:
         with self._store.open_write(self._receipt_file(record.run_key).path) as file:
             file.write(serial.dumps(record))
         self.mark(record, "committed")
-        for location in (self._staging(record.receipt.plan_id), *map(self.state_file, record.discard)):
+        own = record.receipt.plan_id
+        plans = [entry.name for entry in self._store.children(self._staging(own).parent.path)]
+        stagings = map(self._staging, (*dead_plans(own, plans), own))
+        for location in (*stagings, *map(self.state_file, record.discard)):
             self._store.delete(location.path)
         for position in (p for p in self._positions() if p <= record.position - KEPT_RECORDS):
             for suffix in ("json", "sent", "applied", "committed", "aborted"):
@@ -181,7 +193,7 @@ class WriteLog:
         return posixpath.relpath(location.path, self.root.path)
 
     def _has(self, record: WriteRecord, stage: str) -> bool:
-        return self._store.exists(self._file(record.position, stage).path)
+        return self._store.is_file(self._file(record.position, stage).path)
 
     def _positions(self) -> list[int]:
         names = (entry.name for entry in self._store.children((self.home / "log").path))
@@ -195,6 +207,6 @@ class WriteLog:
 
     def _read(self, file: Location) -> WriteRecord:
         data = self._store.read_bytes(file.path)
-        if serial.loads(serial.Versioned, data).version > VERSION:
-            raise PermanentError(f"{file} is from a newer sqoopy. Upgrade sqoopy.")
-        return serial.loads(WriteRecord, data)
+        with explaining_damage(file):
+            format_version(file, data, VERSION)
+            return serial.loads(WriteRecord, data)

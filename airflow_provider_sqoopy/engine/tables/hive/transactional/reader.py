@@ -26,8 +26,8 @@ _Deleted = dict[tuple[int, int], Positions]
 
 
 @dataclass(frozen=True)
-class WrittenBy:
-    """Where a file lies. Hive names the rows of one that has no ids of its own by this."""
+class FilePlace:
+    """Where a file lies. If its rows have no ids of their own, Hive makes them from this."""
 
     partition: int
     folder: str
@@ -40,8 +40,8 @@ class Visibility:
     writes: Committed
     deletes: tuple[tuple[DataFile, ...], ...]
     """Each partition's files of delete events."""
-    origins: tuple[WrittenBy, ...]
-    """One for each file of the scan."""
+    places: tuple[FilePlace, ...]
+    """Where each file of the scan lies."""
 
 
 class _OrcFile(FileReader):
@@ -71,8 +71,8 @@ class VisibleRows(_OrcFile):
 
     def _shown(self) -> Mask:
         visibility = _visibility(self._scan.details)
-        origin, writes = visibility.origins[self._number], visibility.writes
-        deleted = _deleted(_Deletes(visibility.deletes[origin.partition], writes, self._storage))
+        place, writes = visibility.places[self._number], visibility.writes
+        deleted = _deleted(_Deletes(visibility.deletes[place.partition], writes, self._storage))
         parts = [
             _is_committed(current, writes) & ~_among(deleted, original, bucket, row)
             for original, bucket, row, current in self.events()
@@ -80,13 +80,13 @@ class VisibleRows(_OrcFile):
         if parts:
             return np.concatenate(parts)
         bucket_number = _bucket(self._file)
-        gone = deleted.get((origin.write_id, 1 << 29 | bucket_number << 16 | max(origin.statement, 0)))
+        gone = deleted.get((place.write_id, 1 << 29 | bucket_number << 16 | max(place.statement, 0)))
         if gone is None:
             return np.ones(self.row_count(), np.bool_)
         earlier = (
             file
-            for file, other in zip(self._scan.files[: self._number], visibility.origins, strict=False)
-            if other == origin and _bucket(file) == bucket_number
+            for file, other in zip(self._scan.files[: self._number], visibility.places, strict=False)
+            if other == place and _bucket(file) == bucket_number
         )
         first = sum(_open(file, self._storage).row_count() for file in earlier)
         return ~np.isin(np.arange(first, first + self.row_count()), gone)

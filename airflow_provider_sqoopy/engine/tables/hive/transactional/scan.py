@@ -18,7 +18,7 @@ from airflow_provider_sqoopy.engine.tables.hive.transactional.folders import (
     current_folders,
     files_of,
 )
-from airflow_provider_sqoopy.engine.tables.hive.transactional.reader import Visibility, WrittenBy
+from airflow_provider_sqoopy.engine.tables.hive.transactional.reader import FilePlace, Visibility
 from airflow_provider_sqoopy.engine.tables.hive.transactional.transaction import Transaction, reading
 from airflow_provider_sqoopy.engine.tables.layout import Scope
 from airflow_provider_sqoopy.engine.tables.scan import Scan
@@ -42,14 +42,14 @@ def _scan(
     metastore: Metastore, table: RegisteredTable, partition: Scope, access: Access, transaction: Transaction
 ) -> Scan:
     transactions, writes = transaction.snapshot()
-    groups, deletes, origins = [], [], []
+    groups, deletes, places = [], [], []
     for number, part in enumerate(matching_partitions(metastore, table, partition, ())):
         access.control.check()
         home, kind = access.storage.locate((part or table.raw).sd.location), table.layout(part).format
         folders = {folder: _files(folder, kind) for folder in current_folders(home, transactions, writes)}
         deletes.append(tuple(file for folder in folders if folder.deletes for file in folders[folder]))
         rows = [(folder, file) for folder in folders if not folder.deletes for file in folders[folder]]
-        origins += [WrittenBy(number, at.location.name, at.first, at.statement) for at, _ in rows]
+        places += [FilePlace(number, at.location.name, at.first, at.statement) for at, _ in rows]
         groups.append(described_files(table, part, [file for _, file in rows], access.storage))
     scan = Scan.of(str(access.storage.locate(table.location)), groups)
     if table.is_insert_only:
@@ -58,7 +58,7 @@ def _scan(
         scan,
         options=tuple(replace(options, decoder="events") for options in scan.options),
         reader="hive.transactional.reader:VisibleRows",
-        details=serial.dumps(Visibility(writes, tuple(deletes), tuple(origins))).decode(),
+        details=serial.dumps(Visibility(writes, tuple(deletes), tuple(places))).decode(),
         delete_files=tuple(file.url for files in deletes for file in files),
     )
 

@@ -5,13 +5,14 @@ import logging
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError, SqoopyError, TransientError
 from airflow_provider_sqoopy.engine.tables.base import Access
-from airflow_provider_sqoopy.engine.tables.hive.connection import AlreadyExistsError, MetastoreConnection
-from airflow_provider_sqoopy.engine.tables.hive.metastore import Metastore
+from airflow_provider_sqoopy.engine.tables.hive.columns import short_comment
+from airflow_provider_sqoopy.engine.tables.hive.connection import AlreadyExistsError
+from airflow_provider_sqoopy.engine.tables.hive.metastore import Metastore, open_metastore
 from airflow_provider_sqoopy.engine.tables.hive.names import HiveName
 from airflow_provider_sqoopy.engine.tables.hive.settings import MetastoreSettings
 from airflow_provider_sqoopy.engine.tables.hive.transport import structs
@@ -30,10 +31,6 @@ _LOCK_POLL_SECONDS = 0.2
 _SWAP_REFUSED = "The table has been modified"
 _HIVE_TYPES = {"long": "bigint", "timestamptz": "timestamp", "time": "string", "uuid": "string"}
 _STATISTICS = {"numFiles": "total-data-files", "numRows": "total-records", "totalSize": "total-files-size"}
-_LONGEST_COMMENT = 256
-
-_without_conditions: set[str] = set()
-"""The metastores that have failed on a condition. Hive 4 on Derby takes 20 seconds to do so."""
 
 
 class HiveCatalog(PointerCatalog):
@@ -47,13 +44,13 @@ class HiveCatalog(PointerCatalog):
         self.label = settings.label
 
     def pointer(self) -> str | None:
-        with self._connected() as connection:
-            table = self._table(connection)
+        with self._connected() as metastore:
+            table = self._table(metastore)
         return str(table.parameters[POINTER]) if table else None
 
     def default_root(self) -> str:
-        with self._connected() as connection:
-            folder = Metastore(connection).database_location(self._name.database)
+        with self._connected() as metastore:
+            folder = metastore.database_location(self._name.database)
         if folder is None:
             raise OptionError(f"The metastore has no database {self._name.database!r}. Create it first.")
         if self._warehouse:
@@ -62,40 +59,40 @@ class HiveCatalog(PointerCatalog):
 
     def swap(self, old: str, new: Metadata) -> None:
         conflict = ConflictError(f"Another writer changed {self.name} first.")
-        with self._connected() as connection:
+        with self._connected() as metastore:
             if not old:
                 try:
-                    connection.call("create_table", self._described(self._new_table(new), old, new))
+                    metastore.call("create_table", self._described(self._new_table(new), old, new))
                 except (AlreadyExistsError, TransientError):  # A race may end as an error of its database.
-                    if self._table(connection):
+                    if self._table(metastore):
                         raise conflict from None
                     raise
                 return
-            with self._locked(connection, new.flag("engine.hive.lock-enabled", True)) as lock:
-                table = self._table(connection)
+            with self._locked(metastore, new.flag("engine.hive.lock-enabled", True)) as lock:
+                table = self._table(metastore)
                 if not table or table.parameters[POINTER] != old:
                     raise conflict
                 if lock is None:
-                    self._require_conditions(connection, table)
+                    self._require_conditions(metastore, table)
                 changed = self._described(table, old, new)
                 # Some metastores fail on any condition. The lock is then enough.
-                with_lock = (None,) if self.label in _without_conditions else (old, None)
+                with_lock = (old, None) if metastore.traits.takes_conditions else (None,)
                 for expected in with_lock if lock else (old,):
                     if lock:
-                        connection.call("heartbeat", structs().HeartbeatRequest(lockid=lock))
+                        metastore.call("heartbeat", structs().HeartbeatRequest(lockid=lock))
                     try:
-                        self._alter(connection, changed, expected)
+                        self._alter(metastore, changed, expected)
                         if not expected:
-                            _without_conditions.add(self.label)
+                            metastore.traits.takes_conditions = False
                         return
                     except (PermanentError, TransientError) as error:
-                        if not (table := self._table(connection)) or table.parameters[POINTER] != old:
+                        if not (table := self._table(metastore)) or table.parameters[POINTER] != old:
                             raise conflict from None
                         if not (lock and expected) or " refused " not in str(error):
                             raise
 
-    def _table(self, connection: MetastoreConnection) -> Any:
-        found = Metastore(connection).table(self._name)
+    def _table(self, metastore: Metastore) -> Any:
+        found = metastore.table(self._name)
         if found and (
             found.raw.parameters.get("table_type", "").upper() != "ICEBERG"
             or POINTER not in found.raw.parameters
@@ -103,16 +100,16 @@ class HiveCatalog(PointerCatalog):
             raise OptionError(f"{self.name} is not an Iceberg table. Use hive_table, or another name.")
         return found and found.raw
 
-    def _alter(self, connection: MetastoreConnection, table: Any, expected: str | None) -> None:
+    def _alter(self, metastore: Metastore, table: Any, expected: str | None) -> None:
         condition = (
             {"expected_parameter_key": POINTER, "expected_parameter_value": expected} if expected else {}
         )
         context = structs().EnvironmentContext({"DO_NOT_UPDATE_STATS": "true", **condition})
-        connection.call("alter_table_with_environment_context", table.dbName, table.tableName, table, context)
+        metastore.call("alter_table_with_environment_context", table.dbName, table.tableName, table, context)
 
-    def _require_conditions(self, connection: MetastoreConnection, table: Any) -> None:
+    def _require_conditions(self, metastore: Metastore, table: Any) -> None:
         try:
-            self._alter(connection, table, "no such file")
+            self._alter(metastore, table, "no such file")
         except SqoopyError as error:
             if _SWAP_REFUSED in str(error):
                 return
@@ -124,14 +121,14 @@ class HiveCatalog(PointerCatalog):
         )
 
     @contextmanager
-    def _locked(self, connection: MetastoreConnection, is_wanted: bool) -> Iterator[int | None]:
+    def _locked(self, metastore: Metastore, is_wanted: bool) -> Iterator[int | None]:
         types, name, answer = structs(), self._name, None
         component = types.LockComponent(
             types.LockType.EXCLUSIVE, types.LockLevel.TABLE, name.database, name.table
         )
         request = types.LockRequest([component], None, self._settings.owner, socket.gethostname(), _AGENT)
         try:
-            answer = connection.call("lock", request) if is_wanted else None
+            answer = metastore.call("lock", request) if is_wanted else None
         except TransientError as error:
             if " refused " not in str(error):
                 raise
@@ -144,25 +141,25 @@ class HiveCatalog(PointerCatalog):
             while answer.state != types.LockState.ACQUIRED:
                 if time.monotonic() > deadline or answer.state != types.LockState.WAITING:
                     raise TransientError(f"Another writer keeps {self.name} locked. See SHOW LOCKS in Hive.")
-                self._release_abandoned(connection)
+                self._release_abandoned(metastore)
                 self.access.control.sleep(_LOCK_POLL_SECONDS)
-                answer = connection.call("check_lock", types.CheckLockRequest(answer.lockid))
+                answer = metastore.call("check_lock", types.CheckLockRequest(answer.lockid))
             yield answer.lockid
         finally:
             with suppress(SqoopyError):
-                connection.call("unlock", types.UnlockRequest(answer.lockid))
+                metastore.call("unlock", types.UnlockRequest(answer.lockid))
 
-    def _release_abandoned(self, connection: MetastoreConnection) -> None:
+    def _release_abandoned(self, metastore: Metastore) -> None:
         """Many metastores run no housekeeper, and a killed task's lock would stay for ever."""
         types = structs()
-        locks = connection.call(
+        locks = metastore.call(
             "show_locks", types.ShowLocksRequest(self._name.database, self._name.table)
         ).locks
         latest = max((lock.lastheartbeat for lock in locks), default=0)
         for lock in locks:
             if lock.agentInfo == _AGENT and latest - lock.lastheartbeat > LOCK_TIMEOUT_SECONDS * 1000:
                 with suppress(PermanentError):
-                    connection.call("unlock", types.UnlockRequest(lock.lockid))
+                    metastore.call("unlock", types.UnlockRequest(lock.lockid))
 
     def _new_table(self, new: Metadata) -> Any:
         types, classes = structs(), "org.apache.iceberg.mr.hive.HiveIceberg"
@@ -195,7 +192,7 @@ class HiveCatalog(PointerCatalog):
         table.sd.location = new.root
         table.sd.cols = [
             structs().FieldSchema(
-                f.name, _hive_type(f.type, known.get(f.name.lower())), f.doc[:_LONGEST_COMMENT] or None
+                f.name, _hive_type(f.type, known.get(f.name.lower())), short_comment(f.doc) or None
             )
             for f in new.fields
         ]
@@ -215,13 +212,8 @@ class HiveCatalog(PointerCatalog):
         }
         return table
 
-    @contextmanager
-    def _connected(self) -> Iterator[MetastoreConnection]:
-        with (
-            closing(MetastoreConnection(self._settings)) as connection,
-            self.access.control.on_cancel(connection.interrupt),
-        ):
-            yield connection
+    def _connected(self) -> AbstractContextManager[Metastore]:
+        return open_metastore(self._settings, self.access.control, self._settings.traits)
 
 
 def _hive_type(kind: str, known: str | None) -> str:

@@ -14,7 +14,7 @@ from itertools import count
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.errors import TransientError
 from airflow_provider_sqoopy.engine.storage.base import Entry, Location
-from airflow_provider_sqoopy.engine.tables.iceberg.ledger import HOME
+from airflow_provider_sqoopy.engine.tables.bookkeeping import HOME
 
 log = logging.getLogger(__name__)
 
