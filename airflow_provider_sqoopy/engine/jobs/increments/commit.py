@@ -12,7 +12,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.comparing import folds_of
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import RangeResult, staged_files
 from airflow_provider_sqoopy.engine.jobs.increments.assumptions import superseded_states
 from airflow_provider_sqoopy.engine.jobs.increments.gaps import is_counter, next_gaps
-from airflow_provider_sqoopy.engine.jobs.increments.key_files import highest_check, read_keys
+from airflow_provider_sqoopy.engine.jobs.increments.key_files import highest_check, read_key_file
 from airflow_provider_sqoopy.engine.jobs.increments.last_value import as_json
 from airflow_provider_sqoopy.engine.jobs.increments.mark import KeyFile, Mark
 from airflow_provider_sqoopy.engine.jobs.increments.notes import Notes
@@ -36,7 +36,7 @@ def draft_change(
     options, logged = plan.job.increment, Mark.of(snapshot, plan.name)
     if logged and (receipt := snapshot.receipt(run.key)):
         return receipt
-    if (logged.commit if logged else 0) != plan.base:
+    if plan.is_overtaken(snapshot):
         raise OvertakenError("Another run of this increment committed first.")
     if (
         logged
@@ -56,7 +56,7 @@ def draft_change(
     kept: Sequence[KeyFile] = ()
     if not (options.follows_log or plan.end.shards):  # Each shard has key files of its own.
         changes = change_source(plan)
-        noted = (keys for path in new_files.values() for keys in read_keys(home / path))
+        noted = (keys for path in new_files.values() for keys in read_key_file(home / path))
         added, kept = () if changes.found_nothing(noted, table) else added, changes.kept_key_files()
     staging = Staging(home, plan.layout, plan.job.target.max_file_bytes)
     mark = replace(
@@ -120,7 +120,7 @@ def _with_keys(plan: IncrementPlan, kept: Sequence[KeyFile], files: dict[str, Lo
         end = replace(end, highest=top, last_value=top if is_last else end.last_value)
     # In a gap, a row that shares its merge_key might be an older version.
     if end.last_value and is_counter(plan.check.field.type) and (plan.key_is_unique or not upserts):
-        checks = (keys.column("check") for file in files.values() for keys in read_keys(file))
+        checks = (keys.column("check") for file in files.values() for keys in read_key_file(file))
         options = plan.job.source
         is_filtered = bool(options.query or options.where or not plan.source.is_indexed(plan.check.name))
         end = replace(end, gaps=next_gaps(start.gaps, start.last_value, end.last_value, checks, is_filtered))

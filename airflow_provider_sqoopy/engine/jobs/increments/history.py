@@ -16,6 +16,7 @@ from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import compared_sources
 from airflow_provider_sqoopy.engine.jobs.imports.job import ReadingJob
 from airflow_provider_sqoopy.engine.jobs.imports.source import Source
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import joint_span
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.last_value import START_OVER
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
@@ -145,9 +146,7 @@ class _Versions:
             IdentitySet(contents),
             self._rule.deleted or IdentitySet([]),
         )
-        spans = [file.span for file in self._files]
-        ends = sorted((end for span in spans for end in span or ()), key=lambda end: end.python)
-        span = (ends[0], ends[-1]) if ends and all(spans) and not deleted else None
+        span = None if deleted else joint_span(self._files)
         unchanged = []
         for partition, batch in snapshot.rows(self._layout, (), span):
             identities = self._key.of_batch(batch, partition)

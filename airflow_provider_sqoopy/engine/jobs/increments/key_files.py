@@ -59,13 +59,13 @@ class KeyWriter(ExitStack):
         self._writer.write_batch(keys)
 
 
-def read_keys(file: Location) -> Iterator[pa.RecordBatch]:
+def read_key_file(file: Location) -> Iterator[pa.RecordBatch]:
     with file.store.open_read(file.path) as stream:
         yield from pq.ParquetFile(stream).iter_batches(use_threads=False)
 
 
 def highest_check(file: Location) -> Value:
-    return Value.of(max(pc.max(keys.column("check")).as_py() for keys in read_keys(file)))
+    return Value.of(max(pc.max(keys.column("check")).as_py() for keys in read_key_file(file)))
 
 
 def known_keys(mark: Mark, table: Table, floor: Floor | None) -> Iterator[pa.RecordBatch]:
@@ -73,7 +73,7 @@ def known_keys(mark: Mark, table: Table, floor: Floor | None) -> Iterator[pa.Rec
     for key_file in mark.key_files:
         file = table.state_file(key_file.name)
         try:
-            for keys in read_keys(file):
+            for keys in read_key_file(file):
                 yield keys.filter(above_floor(keys.column("check"), floor))
         except FileNotFoundError:
             raise MissingKeysError(

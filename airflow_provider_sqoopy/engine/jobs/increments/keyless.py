@@ -128,9 +128,8 @@ def pick_new(source: Digests, target: Digests, names: Sequence[str]) -> _Mask | 
     """
     for column in (n for n, name in enumerate(names) if n and ID_NAME.fullmatch(name)):
         ours, theirs = _joined(source, [0, column]), _joined(target, [0, column])
-        is_filled = (
-            digests([pa.nulls(1, pa.int64())])[0] not in target[column]
-        )  # A newer column is NULL there.
+        # A newer column is NULL in the target's older rows.
+        is_filled = digests([pa.nulls(1, pa.int64())])[0] not in target[column]
         if is_filled and not (occurrence_numbers(ours).any() or occurrence_numbers(theirs).any()):
             return ~np.isin(ours, theirs)
     is_left = IdentitySet([source[0]]).counts(source[0]) > IdentitySet([target[0]]).counts(source[0])

@@ -208,5 +208,5 @@ def save(mark: Mark, column: Column, holder: LastValue) -> None:
 
 
 def show_position(position: LogPosition, commit: int, holder: LastValue) -> None:
-    """It is only shown: a run never reads it."""
+    """The position is only shown: a run never reads it from there."""
     holder.write(json.dumps({"position": position.text, "commit": commit, "version": VERSION}))

@@ -102,7 +102,7 @@ class ShardState:
     """In the mark of an increment of shards, which has no position itself."""
 
     names: str
-    """Packed."""
+    """The shards, as `shards.listing.packed` spells them."""
     file: str = ""
     """The state file that has each shard's own mark."""
     audit_from: int = 0
@@ -118,7 +118,7 @@ class Mark:
     position: LogPosition | None = None
     """In place of a check column and its values, if it follows the log."""
     zone: str = ""
-    """Then also the session's zone, if instants are stored as its wall clocks."""
+    """With a `position`, the session's zone, if instants are stored as its wall clocks."""
     last_value: Value | None = None
     floor: Floor | None = None
     """None while a late row could still have any check value."""

@@ -11,6 +11,7 @@ from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import stored_so
 from airflow_provider_sqoopy.engine.jobs.increments.job import IncrementalJob, IncrementOptions
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.plurals import counted
+from airflow_provider_sqoopy.engine.tables.base import Snapshot
 from airflow_provider_sqoopy.engine.tables.layout import Layout, Scope
 
 
@@ -68,6 +69,11 @@ class IncrementPlan(ReadingPlan):
     def written(self) -> Scope:
         """All the partitions that the increment has written, in any run."""
         return self.end.provenance.scope if self.end.provenance else self.layout.static_partition
+
+    def is_overtaken(self, snapshot: Snapshot) -> bool:
+        """Whether a run of this increment has committed since the plan was made."""
+        logged = Mark.of(snapshot, self.name)
+        return (logged.commit if logged else 0) != self.base
 
     def without_reading(self) -> "IncrementPlan":
         """For a run that needs only the rows that planning has read. One range stages them."""

@@ -1,6 +1,7 @@
 """Keeping an append from adding a row a second time, after an update has raised its check value."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,6 +10,7 @@ from airflow_provider_sqoopy.engine.casting import show
 from airflow_provider_sqoopy.engine.errors import DataError
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import folds_of, rows_with_keys
 from airflow_provider_sqoopy.engine.jobs.imports.masking import hiding_quotes
+from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import joint_span
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.run import Run
@@ -33,7 +35,7 @@ def require_new_keys(
     if not key or plan.job.increment.accept_changes or _shares_its_place(plan, snapshot):
         return {}
     stored_key = StoredKey(plan.layout, key, folds_of(plan.collations, run))
-    span, known = _span_of(plan, files), plan.start.highest_keys
+    span, known = joint_span(files), plan.start.highest_keys
     counters = [column.name for column in stored_key.columns if pa.types.is_integer(column.field.type)]
     if not stored_key.columns:
         return {}
@@ -60,7 +62,7 @@ def require_new_keys(
     def held() -> Iterator[pa.RecordBatch]:
         # It is read whole once, to learn its highest keys.
         may_skip = plan.row_key and known.keys() >= set(counters)
-        return listed(snapshot.rows(plan.layout, stored_key.names, span if may_skip else None, plan.written))
+        return listed(_stored_keys(plan, snapshot, stored_key.names, span if may_skip else None))
 
     staged = listed((f.partition, batch) for f in files for batch in rewrite.read(f, stored_key.names))
     with spilled(map(may_be_held, staged)) as doubtful:
@@ -72,6 +74,25 @@ def require_new_keys(
                 if plan.row_key or _acts_as_key(plan, key[0], examples, held(), run):
                     raise _repeated(plan, key, count, examples)
     return highest
+
+
+def _stored_keys(
+    plan: IncrementPlan, snapshot: Snapshot, names: Sequence[str], span: Span | None
+) -> Iterator[tuple[Partition, pa.RecordBatch]]:
+    layout, target = plan.layout, plan.job.target
+    if target.target_dir or target.warehouse_dir:
+        # Another program's files are read whole, and Sqoop's have numbers for times. Text holds either.
+        columns = (
+            c if c.name in names or c.type == "binary" else replace(c, type="string") for c in layout.columns
+        )
+        layout = replace(layout, columns=tuple(columns))
+    try:
+        yield from snapshot.rows(layout, names, span, plan.written)
+    except DataError as error:
+        raise DataError(
+            f"Nothing was written: the target's keys cannot be read, to check the new ones. {error} "
+            f"To append without that check, add {plan.check.name} to merge_key."
+        ) from None
 
 
 def _identifying(plan: IncrementPlan) -> tuple[str, ...]:
@@ -98,11 +119,6 @@ def _shares_its_place(plan: IncrementPlan, snapshot: Snapshot) -> bool:
         for name, mark in Mark.all_of(snapshot).items()
         if name != plan.name
     )
-
-
-def _span_of(plan: IncrementPlan, files: Sequence[StagedFile]) -> Span | None:
-    ends = sorted((end for file in files for end in file.span or ()), key=lambda end: end.python)
-    return (ends[0], ends[-1]) if all(file.span for file in files) else None
 
 
 def _acts_as_key(

@@ -16,12 +16,12 @@ from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.increments.planning import plan_increment
 from airflow_provider_sqoopy.engine.jobs.increments.row_filter import NotedRowsTransfer, row_filter_of
 from airflow_provider_sqoopy.engine.jobs.run import EarlierSummary, Run, Steps, Summary, one_result_each
-from airflow_provider_sqoopy.engine.jobs.shards.increments import (
-    ShardIncrements,
+from airflow_provider_sqoopy.engine.jobs.shards.increment_commit import (
     draft_shard_change,
     release_shard_logs,
     show_shards,
 )
+from airflow_provider_sqoopy.engine.jobs.shards.increments import ShardIncrements
 from airflow_provider_sqoopy.engine.tables.base import Change, Receipt, Snapshot, Table, new_plan_id
 from airflow_provider_sqoopy.engine.tables.staging import Staging
 
@@ -45,19 +45,14 @@ def _transfer_of(plan: IncrementPlan, run: Run, table: Table) -> Transfer:
 
 def _transfer(plan: IncrementPlan, split: int, run: Run) -> RangeResult:
     table = plan.table(run)
-    if not _is_overtaken(plan, table):
+    if not plan.is_overtaken(table.snapshot()):
         try:
             return _transfer_of(plan, run, table).one_range(split, run.control)
         except (MissingKeysError, FileNotFoundError):
-            if not _is_overtaken(plan, table):
+            if not plan.is_overtaken(table.snapshot()):
                 raise
     log.info("This run or another has committed since the plan was made, so there is nothing to read.")
     return RangeResult(plan_id=plan.id, split=split, attempt="", rows=0, bytes=0, zero_dates=0)
-
-
-def _is_overtaken(plan: IncrementPlan, table: Table) -> bool:
-    logged = Mark.of(table.snapshot(), plan.name)
-    return (logged.commit if logged else 0) != plan.base
 
 
 def _draft(

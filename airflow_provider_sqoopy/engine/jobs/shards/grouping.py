@@ -25,7 +25,7 @@ _BYTES_PER_TASK = 4 << 30
 
 
 def total_size(shards: Sequence[Shard], run: Run) -> Size:
-    """From the statistics of a few."""
+    """An estimate, from the statistics of a few shards."""
     sample, sizes = shards[:: math.ceil(len(shards) / _SAMPLED)], []
     for server in dict.fromkeys(shard.server for shard in sample):
         with servers_of(run)[server].session(run.control) as session:

@@ -1,31 +1,28 @@
-"""An increment of shards: each is planned and read as a table of its own, and all commit as one change."""
+"""Reading an increment of shards. Each is planned and read as a table of its own."""
 
 import json
-import posixpath
 import zipfile
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pyarrow as pa
 
-from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.databases.base import Database, Session
 from airflow_provider_sqoopy.engine.databases.lending import lending
-from airflow_provider_sqoopy.engine.databases.shared_log import current_reading, read_logs_once
+from airflow_provider_sqoopy.engine.databases.shared_log import read_logs_once
 from airflow_provider_sqoopy.engine.jobs.imports.splitting.ranges import Range
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import RangeResult, note_files
 from airflow_provider_sqoopy.engine.jobs.increments.commit import draft_change
 from airflow_provider_sqoopy.engine.jobs.increments.key_files import MissingKeysError
-from airflow_provider_sqoopy.engine.jobs.increments.last_value import VERSION
-from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.increments.planning import plan_bounds, with_rows
 from airflow_provider_sqoopy.engine.jobs.increments.row_filter import NotedRowsTransfer, row_filter_of
-from airflow_provider_sqoopy.engine.jobs.run import LastValue, Run
+from airflow_provider_sqoopy.engine.jobs.run import Run
 from airflow_provider_sqoopy.engine.jobs.shards.imports import ShardTransfer
+from airflow_provider_sqoopy.engine.jobs.shards.increment_commit import DELETED, FOUND, GROUP_FILE
 from airflow_provider_sqoopy.engine.jobs.shards.increment_planning import job_of
 from airflow_provider_sqoopy.engine.jobs.shards.likeness import (
     Traits,
@@ -34,24 +31,18 @@ from airflow_provider_sqoopy.engine.jobs.shards.likeness import (
     require_hidden_alike,
     traits_of,
 )
-from airflow_provider_sqoopy.engine.jobs.shards.listing import Shard, unpacked
+from airflow_provider_sqoopy.engine.jobs.shards.listing import Shard
 from airflow_provider_sqoopy.engine.jobs.shards.marks import (
-    copy_entries,
     folder_of,
-    reading,
     shard_marks,
     write_mark,
     writing,
 )
 from airflow_provider_sqoopy.engine.jobs.shards.views import ShardedTarget, ShardTable
-from airflow_provider_sqoopy.engine.storage.base import Location
-from airflow_provider_sqoopy.engine.tables.base import Change, Receipt, Snapshot, Table
-from airflow_provider_sqoopy.engine.tables.identities import Identities, IdentitySet, from_arrow, to_arrow
+from airflow_provider_sqoopy.engine.tables.base import Change, Table
+from airflow_provider_sqoopy.engine.tables.identities import to_arrow
 from airflow_provider_sqoopy.engine.tables.layout import VALID_FROM, VALID_TO
 
-_GROUP_FILE = "shards.zip"
-# Entries of a group's file that are for its commit, and not for the next run.
-_FOUND, _DELETED = "found.json", "deleted/"
 _COUNTS = ("late_rows", "repaired", "deleted")
 
 
@@ -68,14 +59,13 @@ class ShardIncrements(ShardTransfer):
         plan, found = self._whole, Counter[str]()
         table = plan.table(self._run.under(control))
         snapshot = table.snapshot()
-        logged = Mark.of(snapshot, plan.name)
-        if (logged.commit if logged else 0) != plan.base:
+        if plan.is_overtaken(snapshot):
             raise MissingKeysError("Another run of this increment committed first.")
         with ExitStack() as stack:
-            marks = stack.enter_context(shard_marks(table, logged if plan.start.commit else None))
+            marks = stack.enter_context(shard_marks(table, plan.start))
             target = ShardedTarget(table, snapshot, marks, plan.source.origin[0], self._group(part))
             stack.enter_context(target).layout = plan.layout
-            archive = stack.enter_context(writing(self._staging.home / attempt / _GROUP_FILE))
+            archive = stack.enter_context(writing(self._staging.home / attempt / GROUP_FILE))
             session = stack.enter_context(database.session(control))
             stack.enter_context(read_logs_once([shard.quoted for shard in self._group(part)]))
             for number in range(*part.shards or (0, 0)):
@@ -106,7 +96,7 @@ class ShardIncrements(ShardTransfer):
                     assert isinstance(change, Change)
                     _keep(change, shard, view, archive)
                     found.update({name: change.summary[name] for name in _COUNTS if name in change.summary})
-            archive.writestr(_FOUND, json.dumps(found))
+            archive.writestr(FOUND, json.dumps(found))
 
     def _plan_of_shard(self, number: int, run: Run, view: ShardTable, session: Session) -> IncrementPlan:
         whole, shard, state = self._whole, self._shards[number], self._whole.end.shards
@@ -146,52 +136,4 @@ def _keep(change: Change, shard: Shard, view: ShardTable, archive: zipfile.ZipFi
         )
         with pa.ipc.new_stream(sink, keys.schema) as writer:
             writer.write_batch(keys)
-        archive.writestr(_DELETED + folder_of(shard), sink.getvalue().to_pybytes())
-
-
-def draft_shard_change(
-    plan: IncrementPlan, results: Sequence[RangeResult], run: Run, table: Table, snapshot: Snapshot
-) -> Change | Receipt:
-    """The change of the whole plan, with what each group has found."""
-    change = draft_change(plan, results, run, table, snapshot)
-    if isinstance(change, Receipt):
-        return change
-    assert change.state
-    assert plan.end.shards
-    home, found, deleted = table.staging(plan.id), Counter[str](), list[Identities]()
-    name = f"{snapshot.version + 1}-{_GROUP_FILE}"
-    with writing(home / name) as joined, shard_marks(table, plan.start) as marks:
-        for archive in _group_files(home, results):
-            names = archive.namelist()
-            found.update(json.loads(archive.read(_FOUND)))
-            for entry in (entry for entry in names if entry.startswith(_DELETED)):
-                deleted += (from_arrow(keys.column(0)) for keys in pa.ipc.open_stream(archive.read(entry)))
-            copy_entries(archive, joined, (n for n in names if n != _FOUND and not n.startswith(_DELETED)))
-        marks.copy_others(unpacked(plan.end.shards.names), joined)
-    mark = replace(serial.from_plain(Mark, change.state.value), shards=replace(plan.end.shards, file=name))
-    return replace(
-        change,
-        summary={**change.summary, **found},
-        merge=change.merge and replace(change.merge, deleted=IdentitySet(deleted) if deleted else None),
-        state=replace(change.state, value=serial.to_plain(mark), kept_files=(), new_files={name: name}),
-    )
-
-
-def _group_files(home: Location, results: Sequence[RangeResult]) -> Iterator[zipfile.ZipFile]:
-    for result in results:
-        with reading(home / posixpath.join(result.attempt, _GROUP_FILE)) as archive:
-            yield archive
-
-
-def show_shards(mark: Mark, holder: LastValue) -> None:
-    """Thousands of positions would not fit there, and could not be edited."""
-    count = len(unpacked(mark.shards.names)) if mark.shards else 0
-    holder.write(json.dumps({"shards": count, "commit": mark.commit, "version": VERSION}))
-
-
-def release_shard_logs(plan: IncrementPlan, mark: Mark, run: Run, table: Table) -> None:
-    """A slot moves on only as far as all its shards have come."""
-    with shard_marks(table, mark) as marks, nullcontext() if current_reading() else read_logs_once(()):
-        for shard in unpacked(mark.shards.names) if mark.shards else ():
-            if (own := marks.mark(shard)) and own.position:
-                shard.run(run).database.release_log(own.position, plan.job.increment.log_slot, run.control)
+        archive.writestr(DELETED + folder_of(shard), sink.getvalue().to_pybytes())

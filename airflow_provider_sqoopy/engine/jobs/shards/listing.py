@@ -58,7 +58,7 @@ def servers_of(run: Run) -> Mapping[str, Database]:
 
 
 def list_shards(job: ReadingJob, run: Run) -> list[Shard]:
-    """In natural order, server by server."""
+    """The shards in natural order, server by server."""
     shards: dict[tuple[str, TableName], Shard] = {}
     for server, database in servers_of(run).items():
         with database.session(run.control) as session:

@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_sqoopy.engine.errors import DataError, OptionError
@@ -264,3 +266,13 @@ def test_an_id_that_repeats_in_the_source_is_no_key(source, load, target):
         source.run(f"INSERT INTO t VALUES (1, {number})")
         load(check_column="u")
     assert rows_in(target) == [(1, 0), (1, 1), (1, 2)]
+
+
+def test_an_append_finds_its_keys_in_files_that_have_numbers_for_times(mariadb, sync, target):
+    mariadb.run("CREATE TABLE t (id INT PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (2, '2024-01-02')")
+    target.mkdir()
+    pq.write_table(pa.table({"id": [1], "at": [1_700_000_000_000]}), target / "0a1b.parquet")
+    assert sync(check_column="at", initial_value="2024-01-01")["rows"] == 1
+    mariadb.run("INSERT INTO t VALUES (1, '2024-01-03')")
+    with pytest.raises(DataError, match="id = 1"):
+        sync(check_column="at")

@@ -6,7 +6,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from airflow_provider_sqoopy.engine.errors import OptionError
 from airflow_provider_sqoopy.engine.jobs.imports.job import PeriodOptions, PeriodUnit, RunDates
-from airflow_provider_sqoopy.engine.jobs.imports.periods.spellings import Span, parse_span, read_spans
+from airflow_provider_sqoopy.engine.jobs.imports.periods.spellings import (
+    SpelledPeriod,
+    parse_span,
+    read_spans,
+)
 from airflow_provider_sqoopy.engine.storage.resolve import Storage, split_url
 
 MAX_PERIODS = 100_000
@@ -40,7 +44,7 @@ def starts_between(first: dt.datetime, end: dt.datetime, unit: PeriodUnit) -> It
 
 
 def choose_periods(options: PeriodOptions, unit: PeriodUnit, storage: Storage) -> list[dt.datetime]:
-    """In order, each once."""
+    """The start of each period to load, in order and once."""
     local = zone(options.timezone)
     if options.lists_dates:
         stretches = list(_listed(options, storage, local))
@@ -81,7 +85,7 @@ def _wall(moment: dt.datetime, local: dt.tzinfo) -> dt.datetime:
 def _listed(
     options: PeriodOptions, storage: Storage, local: dt.tzinfo
 ) -> Iterator[tuple[dt.datetime, dt.datetime]]:
-    def stretch(span: Span) -> tuple[dt.datetime, dt.datetime]:
+    def stretch(span: SpelledPeriod) -> tuple[dt.datetime, dt.datetime]:
         start = start_of(_wall(span[0], local), span[1])
         return start, end_of(start, span[1])
 

@@ -11,7 +11,7 @@ from airflow_provider_sqoopy.engine.storage.base import Location
 
 MAX_FILE_BYTES = 4 << 20
 
-Span = tuple[dt.datetime, PeriodUnit]
+SpelledPeriod = tuple[dt.datetime, PeriodUnit]
 """A moment, and how much around it was meant."""
 
 _MONTHS = (
@@ -29,13 +29,13 @@ _HEADINGS = ("date", "dates", "day", "days", "dt", "hour", "month")
 _PADDING = "\"' \t\xa0\ufeff"
 
 
-def parse_span(text: str, where: str) -> Span:
+def parse_span(text: str, where: str) -> SpelledPeriod:
     if span := _span(text.strip(_PADDING)):
         return span
     raise OptionError(f"{where}: {text!r} is not a date, or could be two. Write it as 2024-01-31.")
 
 
-def _span(text: str) -> Span | None:
+def _span(text: str) -> SpelledPeriod | None:
     with suppress(ValueError):
         for pattern in (_YEAR_FIRST, _COMPACT, _DAY_NAME_YEAR, _NAME_DAY_YEAR):
             if match := pattern.fullmatch(text):
@@ -53,7 +53,7 @@ def _month(text: str) -> int:
     return int(text) if text.isdigit() else 1 + [name[: len(text)] for name in _MONTHS].index(text.lower())
 
 
-def read_spans(file: Location) -> Iterator[Span]:
+def read_spans(file: Location) -> Iterator[SpelledPeriod]:
     """The dates in a file: one or more on each line, with # comments and perhaps a heading."""
     entry = file.store.stat(file.path)
     if not entry or entry.is_dir or entry.size > MAX_FILE_BYTES:

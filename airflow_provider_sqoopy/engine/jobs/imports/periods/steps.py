@@ -57,9 +57,8 @@ def _plan(job: ImportJob, run: Run) -> DatesPlan:
         source = resolve_source(first.job(job) if first else job, session)
     column = source.plain_column(job.periods.date_column or "", "date_column")
     periods = choose_periods(job.periods, unit, run.storage)
-    DateFilter(job.periods, unit, column).routing(
-        periods
-    )  # So that a wrong option fails here, and only once.
+    # So that a wrong option fails here, and only once.
+    DateFilter(job.periods, unit, column).routing(periods)
     if unindexed := source.lacks_index(column.name):
         log.warning(
             "%s has no index, so each date scans all of %s, and they run one at a time. "

@@ -57,9 +57,8 @@ def choose_splits(
     source = replace(source, key=source.key or source.hidden_key)
     key, one_snapshot = _choose_key(options, source, in_one_task)
     unfiltered_rows = source.size.rows if source.size and not source.relation.condition else None
-    is_held = one_snapshot or not (
-        options.throttle and key
-    )  # A throttle is there to hold no snapshot for long.
+    # A throttle is there to hold no snapshot for long.
+    is_held = one_snapshot or not (options.throttle and key)
     single = Splits(key=key, one_snapshot=one_snapshot, is_one_moment=is_held, expected_rows=unfiltered_rows)
     connections = options.num_mappers or min(DEFAULT_MAPPERS, cores() if in_one_task else DEFAULT_MAPPERS)
     size = source.size
