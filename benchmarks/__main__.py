@@ -12,12 +12,16 @@ from tests.services.mysql import MySqlServer
 # By name, so that a suite runs without the peers of the others.
 SUITES = {
     "imports": "imports:beside_peers",
+    "postgres": "postgres:beside_peers",
+    "validate": "imports:with_validate",
+    "import-delay": "imports:across_a_network",
     "formats": "imports:in_each_format",
     "export-limits": "exports:beside_the_servers_limits",
     "upserts": "exports:of_upserts",
     "small-files": "exports:of_small_files",
     "export-delay": "exports:across_a_network",
     "exports": "exports:beside_peers",
+    "postgres-exports": "postgres:exports",
     "big-export": "exports:of_a_large_partition",
     "growth": "growth:at_ten_times_the_rows",
     "iceberg": "iceberg:beside_plain_parquet",

@@ -1,5 +1,6 @@
 """Timing whole processes, fairly, and printing what was measured."""
 
+import copy
 import json
 import shutil
 import subprocess
@@ -35,6 +36,12 @@ class Bench:
         self.table = cache(self._table)
         address = {"host": LOOPBACK, "port": db.server.port, "database": db.name}
         self.server = {**address, "user": USER, "password": PASSWORD}
+
+    def reaching(self, **server):
+        """This bench, with contenders that connect elsewhere. For PostgreSQL, `scheme` is "postgresql"."""
+        other = copy.copy(self)
+        other.server = self.server | server
+        return other
 
     def rows(self, shape):
         return int(shape.rows * self.options.scale)
@@ -75,8 +82,8 @@ class Bench:
 
     @property
     def _connecting(self):
-        url = "jdbc:mysql://{host}:{port}/{database}".format(**self.server)
-        return ["--connect", url, "--username", USER, "--password", PASSWORD]
+        url = "jdbc:{scheme}://{host}:{port}/{database}".format(**{"scheme": "mysql", **self.server})
+        return ["--connect", url, "--username", self.server["user"], "--password", self.server["password"]]
 
     def sqoopy(self, tool, *arguments):
         return [PROGRAMS / "sqoopy", tool, *self._connecting, *arguments]

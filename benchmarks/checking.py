@@ -1,6 +1,7 @@
 """Whether files hold a table's rows. ConnectorX reads the table, and DuckDB sums a hash of each row."""
 
 import connectorx
+import duckdb
 import pyarrow as pa
 
 from airflow_provider_sqoopy.engine.formats.options import OutputFormat
@@ -34,5 +35,9 @@ class Original:
             batches = (batch for file in files for batch in reader.read_back(file, self._schema))
             source = "read_back"
             self._session.register(source, pa.RecordBatchReader.from_batches(self._schema, batches))
-        if self._summed(source) != self._fingerprint:
+        try:
+            fingerprint = self._summed(source)
+        except duckdb.Error as error:
+            raise FailedRunError(f"The files cannot be read as the table: {str(error)[:100]}") from None
+        if fingerprint != self._fingerprint:
             raise FailedRunError("The files differ from the table.")

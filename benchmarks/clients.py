@@ -41,25 +41,58 @@ def sqoopy_keys(server, table, position, rows):
 
 def connectorx_import(server, table, target, partitions, return_type):
     import connectorx
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    from pyarrow import parquet
 
     split = {"partition_on": "id", "partition_num": partitions} if partitions > 1 else {}
     result = connectorx.read_sql(
         server_url(server), f"SELECT * FROM {table}", return_type=return_type, **split
     )
-    parts = iter(result) if return_type == "arrow_stream" else iter([result])
+    _write_parquet(iter(result) if return_type == "arrow_stream" else iter([result]), target)
+
+
+def adbc_import(server, table, target):
+    from adbc_driver_postgresql import dbapi
+
+    with dbapi.connect(server_url(server)) as connection, connection.cursor() as cursor:
+        cursor.execute(f"SELECT * FROM {table}")
+        _write_parquet(iter(cursor.fetch_record_batch()), target)
+
+
+def odbc_import(server, table, target):
+    """Both drivers would hold the whole result, if they were not told to stream it."""
+    import arrow_odbc
+    import pyarrow as pa
+
+    def with_doubles(schema):
+        """It would take PostgreSQL's doubles for floats."""
+        return pa.schema(
+            field.with_type(pa.float64()) if field.type == pa.float32() else field for field in schema
+        )
+
+    if "scheme" in server:
+        driver = "{PostgreSQL Unicode};UseDeclareFetch=1;Fetch=20000"
+    else:
+        driver = "{MariaDB Unicode};STREAMRS=1;FORWARDONLY=1"
+    address = "Server={host};Port={port};Database={database};Uid={user};Pwd={password}".format(**server)
+    connection = arrow_odbc.connect(f"Driver={driver};{address}")
+    options = {"max_binary_size": 1 << 17, "max_bytes_per_batch": 64 << 20, "map_schema": with_doubles}
+    _write_parquet(iter(connection.read_arrow_batches(f"SELECT * FROM {table}", **options)), target)
+
+
+def _write_parquet(parts, target):
+    """With sqoopy's choices: a dictionary only where values repeat, and no compression that saves little."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import parquet
+
     first = next(parts)
-    # As sqoopy does: a dictionary only where values repeat.
-    sample = first.slice(0, 2048)
+    sample = pa.table(first.slice(0, min(2048, (1 << 20) * len(first) // first.nbytes)))
     repeating = [
         name
         for name, values in zip(sample.schema.names, sample.columns, strict=True)
-        if pc.count_distinct(values).as_py() * 4 <= len(values) - values.null_count
+        if not isinstance(values.type, pa.BaseExtensionType)
+        and pc.count_distinct(values).as_py() * 4 <= len(values) - values.null_count
     ]
-    # And no compression where it saves little.
-    written, sample = [], pa.table(first.slice(0, min(2048, (1 << 20) * len(first) // first.nbytes)))
+    written = []
     parquet.write_table(sample, pa.BufferOutputStream(), use_dictionary=False, metadata_collector=written)
     chunks = map(written[0].row_group(0).column, range(sample.num_columns))
     shares = {c.path_in_schema: c.total_compressed_size / c.total_uncompressed_size for c in chunks}
@@ -175,6 +208,7 @@ def drain(server, queries):
 
     from airflow_provider_sqoopy.engine.databases.mysql.settings import MySqlSettings
     from airflow_provider_sqoopy.engine.databases.mysql.wire.channel import Channel
+    from airflow_provider_sqoopy.engine.databases.row_bytes import let_bytes_gather
 
     def read(query):
         channel, room = Channel(MySqlSettings(**server)), memoryview(bytearray(1 << 20))
@@ -182,16 +216,24 @@ def drain(server, queries):
         statement = channel.receive()[1:5]
         channel.send(COMMAND.COM_STMT_EXECUTE, statement + b"\0\1\0\0\0")
         channel.send(COMMAND.COM_QUIT, b"")
-        while channel.receive_into(room):
-            pass
+        while count := channel.receive_into(room):
+            let_bytes_gather(count, len(room) - 1, len(room))
 
     with ThreadPoolExecutor(len(queries)) as pool:
         list(pool.map(read, queries))
+
+
+class _NoPandas:
+    def find_spec(self, name, *_):
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 if __name__ == "__main__":
     # What the sqoopy command does for itself, so that no peer starts or ends more slowly for want of it.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(100_000)
+    if sys.argv[1].startswith(("connectorx", "adbc", "odbc", "drain", "sqoopy")):
+        sys.meta_path.insert(0, _NoPandas())
     globals()[sys.argv[1]](**json.loads(sys.argv[2]))
     gc.freeze()

@@ -1,19 +1,24 @@
 """Imports of each shape beside the peers, and in each format."""
 
+import copy
 import os
 from itertools import pairwise
 
 from airflow_provider_sqoopy import Text
 from benchmarks import chart
 from benchmarks.checking import Original
+from benchmarks.delay import delayed
+from benchmarks.sling_peer import sling_command
 from benchmarks.sqoop_peer import jdbc_driver
-from benchmarks.tables import SHAPES
+from benchmarks.tables import SHAPES, orders
+from tests.services.installing import debian_packages
 
 # Sqoop's default text cannot keep the commas and line breaks in orders.
 QUOTING = ("--optionally-enclosed-by", '"', "--escaped-by", "\\")
 SQOOP_TEXT = Text(
     dialect="sqoop", fields_terminated_by=",", optionally_enclosed_by='"', escaped_by="\\", null_string="null"
 )
+VALIDATING = ("--as-parquetfile", "--validate")
 
 
 class Imports:
@@ -49,6 +54,23 @@ class Imports:
 
         return self._checked(command, *file_format)
 
+    def sling(self):
+        def command():
+            self.target.mkdir()
+            return sling_command(self.bench.server, self.table, self.target, self.bench.empty("sling"))
+
+        return [self._checked(command)]
+
+    def odbc(self):
+        debian_packages("unixodbc", "odbc-mariadb", "odbc-postgresql")
+        return [self.client("odbc_import")]
+
+    def reaching(self, **server):
+        """The same table elsewhere."""
+        other = copy.copy(self)
+        other.bench = self.bench.reaching(**server)
+        return other
+
     def connectorx(self):
         partitions = (1, os.cpu_count(), 2 * os.cpu_count()) if self.shape.has_key else (1,)
         return [
@@ -63,8 +85,10 @@ class Imports:
         chunk_size = max(1, bench.rows(self.shape) // 20)
         return {
             "ConnectorX": self.connectorx(),
+            "arrow-odbc": self.odbc(),
             "DuckDB": [self.client("duckdb_import", passed_through=choice) for choice in (False, True)],
             "dlt": [self.client("dlt_import", backend="connectorx", chunk_size=chunk_size)],
+            "Sling": self.sling(),
             "Spark": [self.client("spark_import", bounds=bounds, jar=jdbc_driver(), scratch=bench.folder)],
             "Sqoop (text)": [self.sqoop()],
         }
@@ -102,3 +126,22 @@ def in_each_format(bench):
         "Sqoop (text)": [imports.sqoop()],
     }
     bench.compare("Import of orders in each format", contenders)
+
+
+def with_validate(bench):
+    imports = Imports(bench, SHAPES["orders"])
+    contenders = {"Import": [imports.sqoopy()], "With `validate`": [imports.sqoopy(VALIDATING)]}
+    bench.compare("Import of orders from MariaDB", contenders)
+
+
+def across_a_network(bench):
+    for shape in (orders(1000), SHAPES["orders"]):
+        compare_with_delays(Imports(bench, shape), "MariaDB")
+
+
+def compare_with_delays(imports, product):
+    for delay in (1, 20):
+        with delayed(imports.bench.server["port"], delay) as port:
+            far = imports.reaching(port=port)
+            title = f"Import of {far.bench.rows(far.shape):,} orders from {product}, {delay} ms away"
+            far.bench.compare(title, {"sqoopy": [far.sqoopy()], "ConnectorX": far.connectorx()[:4]})

@@ -1,37 +1,71 @@
-"""Time imports from and exports to a private PostgreSQL: python -m benchmarks.postgres [ROWS]"""
+"""`orders` from and to a private PostgreSQL, which is filled and checked from MariaDB's copy."""
 
-import sys
-import tempfile
-import time
-from pathlib import Path
+from contextlib import contextmanager
+from functools import partial
 
-from tests.engine.jobs.exports.helpers import Exporter
-from tests.helpers import run_import
-from tests.services.postgres import PostgresServer
+from benchmarks.bench import FailedRunError
+from benchmarks.imports import VALIDATING, Imports, compare_with_delays
+from benchmarks.tables import SHAPES, orders
+from tests.services.postgres import PASSWORD, USER, PostgresServer
 
-ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
-TABLE = """
-    CREATE TABLE t AS SELECT n::bigint id, n %% 1000 customer, (n / 100.0)::numeric(12,2) total,
-        n %% 2 = 0 paid, '2024-01-01Z'::timestamptz + n * interval '1 second' AS at, md5(n::text) note
-    FROM generate_series(1, %s) n;
-    ALTER TABLE t ADD PRIMARY KEY (id); CREATE TABLE back (LIKE t INCLUDING ALL)"""
+_TOTALS = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(CHAR_LENGTH(note)) FROM {}"
 
 
-def report(label, job, *arguments, **options):
-    started, cpu = time.monotonic(), time.process_time()
-    assert job(*arguments, **options)["rows"] == ROWS
-    print(f"| {label} | {time.monotonic() - started:.1f} | {time.process_time() - cpu:.1f} |", flush=True)
+@contextmanager
+def _copied(bench, shape, tls="off"):
+    """The `Imports` of a copy of the table, its database, and Parquet files of its rows."""
+    with PostgresServer(ssl=tls, shared_buffers="2GB", max_wal_size="8GB") as server:
+        db, original, files = server.new_database(), Imports(bench, shape), bench.empty("rows") / "files"
+        login = {"user": USER, "password": PASSWORD, "database": db.name}
+        imports = original.reaching(scheme="postgresql", port=server.port, **login)
+        bench.time(
+            bench.sqoopy("import", "--table", imports.table, "--target-dir", files, "--as-parquetfile")
+        )
+        db.run(f"CREATE TABLE {imports.table} ({shape.postgres_columns})")
+        bench.time(imports.bench.sqoopy("export", "--table", imports.table, "--export-dir", files))
+        for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
+            db.run(statement)
+        yield imports, db, files
 
 
-with PostgresServer() as server, tempfile.TemporaryDirectory() as folder:
-    db = server.new_database()
-    db.run(TABLE, [ROWS])
-    db.run("VACUUM ANALYZE t")
-    export = Exporter(db, Path(folder))
-    print(f"| {ROWS:,} rows | Seconds | Worker's CPU seconds |\n|---|---|---|")
-    report("Import to Parquet", run_import, db, export.folder, num_mappers=1)
-    report("The same with `validate`", run_import, db, Path(folder) / "checked", num_mappers=1, validate=True)
-    report("Export, `insert`", export, table="back")
-    report("Export, `upsert` of rows that exist", export, table="back", mode="upsert")
-    db.run("TRUNCATE back")
-    report("Export, `insert` with `validate`", export, table="back", validate=True)
+def beside_peers(bench):
+    shape = SHAPES["orders"]
+    title = f"Import of {bench.rows(shape):,} orders from PostgreSQL"
+    with _copied(bench, shape) as (imports, _, _):
+        contenders = {
+            "sqoopy": [imports.sqoopy()],
+            "ConnectorX": imports.connectorx(),
+            "ADBC": [imports.client("adbc_import")],
+            "arrow-odbc": imports.odbc(),
+            "Sling": imports.sling(),
+            "sqoopy with `validate`": [imports.sqoopy(VALIDATING)],
+        }
+        bench.compare(title, contenders)
+        compare_with_delays(imports, "PostgreSQL")
+    with _copied(bench, shape, tls="on") as (imports, _, _):
+        bench.compare(
+            f"{title}, with TLS", {"sqoopy": [imports.sqoopy()], "ConnectorX": imports.connectorx()[:4]}
+        )
+    with _copied(bench, orders(1000)) as (imports, _, _):
+        compare_with_delays(imports, "PostgreSQL")
+
+
+def exports(bench):
+    with _copied(bench, shape := orders(1_000_000)) as (imports, db, files):
+
+        def export(*flags, is_filled=False):
+            db.run(f"""DROP TABLE IF EXISTS t; CREATE TABLE t ({shape.postgres_columns});
+                INSERT INTO t SELECT * FROM {imports.table} WHERE {is_filled} AND id % 2 = 1""")
+            measure = bench.time(
+                imports.bench.sqoopy("export", "--table", "t", "--export-dir", files, *flags)
+            )
+            if db.run(_TOTALS.format("t")) != bench.db.run(_TOTALS.format(imports.table)):
+                raise FailedRunError("The table differs from the original.")
+            return measure
+
+        contenders = {
+            "Insert": [export],
+            "Insert with `validate`": [partial(export, "--validate")],
+            "Upsert": [partial(export, "--update-key", "id", "--update-mode", "allowinsert", is_filled=True)],
+        }
+        bench.compare(f"Export of {bench.rows(shape):,} orders to PostgreSQL", contenders)

@@ -15,6 +15,10 @@ class Shape:
     def has_key(self):
         return "PRIMARY KEY" in self.columns
 
+    @property
+    def postgres_columns(self):
+        return self.columns.replace("DOUBLE", "float8").replace("DATETIME", "timestamp")
+
 
 def _keyed(rows, kinds):
     """`kinds` holds each further column's type and value, where {n} is the column's number."""

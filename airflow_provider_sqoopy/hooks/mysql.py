@@ -33,6 +33,8 @@ def mysql_database(connection: Connection, reader: str) -> MySqlDatabase:
         connect_timeout=extras.seconds("connect_timeout", MySqlSettings.connect_timeout),
         init_commands=(init_command,) if init_command else (),
         public_key_file=extras.text("server_public_key_path"),
+        public_key_retrieval=not extras.flag("public_key_retrieval_disabled"),
+        local_infile=not extras.flag("local_infile_disabled"),
     )
     return MySqlDatabase(settings, _hook(connection).get_conn if reader == "dbapi" else None)
 

@@ -28,6 +28,8 @@ def _mysql_extra(endpoint: Endpoint) -> dict[str, Any]:
         "ssl": {name: path for name, path in (("ca", tls.ca), ("cert", tls.cert)) if path},
         "tls_versions": ",".join(tls.versions),
         "server_public_key_path": settings.public_key_file,
+        "public_key_retrieval_disabled": not settings.public_key_retrieval,
+        "local_infile_disabled": not settings.local_infile,
         "unix_socket": settings.unix_socket,
         "init_command": "".join(settings.init_commands),
     }

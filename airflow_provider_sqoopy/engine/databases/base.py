@@ -303,10 +303,36 @@ class Session(ABC):
     def close(self) -> None: ...
 
 
+class SpareSession:
+    """The first session that a job is done with, kept for its next step. Connecting costs round trips."""
+
+    def __init__(self) -> None:
+        self._places: list[None] = [None]
+        self._kept: list[Session] = []
+
+    def keep(self, session: Session) -> bool:
+        with suppress(IndexError):
+            self._places.pop()
+            self._kept.append(session)
+            return True
+        return False
+
+    def take(self) -> Session | None:
+        with suppress(IndexError):
+            return self._kept.pop()
+        return None
+
+    def close(self) -> None:
+        self._places.clear()
+        if session := self.take():
+            session.close()
+
+
 class Database(ABC):
     """A way to open sessions."""
 
     dialect: Dialect
+    spare: SpareSession | None = None
 
     @property
     @abstractmethod
@@ -328,8 +354,17 @@ class Database(ABC):
     @contextmanager
     def session(self, control: Control) -> Iterator[Session]:
         """A session whose statements are stopped if `control` is cancelled."""
-        with closing(self.connect_under(control)) as session, control.on_cancel(session.interrupt):
-            yield session
+        session = (self.spare and self.spare.take()) or self.connect_under(control)
+        with ExitStack() as ending:
+            ending.callback(session.close)
+            with control.on_cancel(session.interrupt):
+                yield session
+            if self.spare and not session.in_snapshot and self.spare.keep(session):
+                ending.pop_all()
+
+    def with_spare(self, spare: SpareSession | None) -> "Database":
+        """This database with a place for a spare session, if its sessions may change threads."""
+        return self
 
     def sessions_at_one_moment(
         self, subject: Sql, most: int, control: Control, stack: ExitStack

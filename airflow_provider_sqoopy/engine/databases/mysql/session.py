@@ -26,6 +26,7 @@ from airflow_provider_sqoopy.engine.databases.base import (
     Session,
     Size,
     SourceRows,
+    SpareSession,
     StorageId,
     TableSchema,
 )
@@ -97,6 +98,7 @@ class MySqlDatabase(Database):
     settings: MySqlSettings
     open_driver: Callable[[], Any] | None = None
     """Opens a DB-API connection to read rows through, in place of the binary protocol."""
+    spare: SpareSession | None = None
 
     dialect = MYSQL
 
@@ -110,6 +112,9 @@ class MySqlDatabase(Database):
 
     def connect(self) -> "MySqlSession":
         return MySqlSession(self)
+
+    def with_spare(self, spare: SpareSession | None) -> Database:
+        return replace(self, spare=spare)
 
     def connect_under(self, control: Control) -> "MySqlSession":
         return unless_cancelled(self.connect, MySqlSession.close, control)

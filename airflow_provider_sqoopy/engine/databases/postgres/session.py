@@ -24,6 +24,7 @@ from airflow_provider_sqoopy.engine.databases.base import (
     Session,
     Size,
     SourceRows,
+    SpareSession,
     StorageId,
     TableSchema,
 )
@@ -81,6 +82,7 @@ class PostgresDatabase(Database):
     credentials: Callable[[], Mapping[str, str]] | None = None
     """Gives parameters that expire, such as a token, anew for each connection."""
     snapshot: ExportedSnapshot | None = None
+    spare: SpareSession | None = None
 
     dialect = POSTGRES
 
@@ -98,6 +100,9 @@ class PostgresDatabase(Database):
             raise
         return session
 
+    def with_spare(self, spare: SpareSession | None) -> Database:
+        return replace(self, spare=spare)
+
     def connect_under(self, control: Control) -> "PostgresSession":
         return unless_cancelled(self.connect, PostgresSession.close, control)
 
@@ -113,7 +118,7 @@ class PostgresDatabase(Database):
         with self.session(control) as holder:
             holder.begin_snapshot(subject)
             name = holder.fetch(sql("SELECT pg_export_snapshot()"))[0][0]
-            yield replace(self, snapshot=ExportedSnapshot(name, subject))
+            yield replace(self, snapshot=ExportedSnapshot(name, subject), spare=None)
 
     def change_log(
         self, session: Session, table: TableName, key: Sequence[Column], slot: str | None, control: Control

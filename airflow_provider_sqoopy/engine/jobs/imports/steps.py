@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
+from airflow_provider_sqoopy.engine.databases.base import SpareSession
 from airflow_provider_sqoopy.engine.jobs.imports.catching_up import with_catch_up
 from airflow_provider_sqoopy.engine.jobs.imports.commit import RangesMixedError, commit_import, refuse_early
 from airflow_provider_sqoopy.engine.jobs.imports.job import ImportJob
@@ -43,14 +45,16 @@ def _commit(plan: ImportPlan, results: Sequence[RangeResult], run: Run) -> Summa
 
 
 def _whole(job: ImportJob, run: Run) -> Summary:
-    plan = _plan(job, run)
-    table = plan.table(run)
-    try:
-        results = _transfer_of(plan, run, table).all_ranges()
-        run.control.check()
-        return commit_import(plan, results, run, table)
-    finally:
-        table.abandon(plan.id)
+    with closing(SpareSession()) as spare:
+        run = run if job.source.shards else replace(run, database=run.database.with_spare(spare))
+        plan = _plan(job, run)
+        table = plan.table(run)
+        try:
+            results = _transfer_of(plan, run, table).all_ranges()
+            run.control.check()
+            return commit_import(plan, results, run, table)
+        finally:
+            table.abandon(plan.id)
 
 
 STEPS = Steps(

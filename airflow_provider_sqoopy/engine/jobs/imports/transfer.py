@@ -163,7 +163,7 @@ class Transfer:
         def work(number: int, control: Control) -> list[RangeResult]:
             share = _Share(
                 plan=self._plan,
-                database=run.database,
+                database=run.database.with_spare(None),
                 storage=run.storage,
                 mask_secret=run.mask_secret,
                 staging=str(self._staging.home),

@@ -1,5 +1,6 @@
 """TLS, authentication and the extras of a connection."""
 
+import json
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 from airflow_provider_sqoopy.engine.databases.sql import sql
 from airflow_provider_sqoopy.engine.errors import OptionError, PermanentError
 from airflow_provider_sqoopy.hooks.database import database_from
+from airflow_provider_sqoopy.sqoop.command import parse
+from airflow_provider_sqoopy.sqoop.connection_extra import connection_extra
+from airflow_provider_sqoopy.sqoop.jdbc.url import endpoint_of
 from tests.helpers import ids_in, rows_in, run_import
 from tests.services.certificates import make_certificate
 from tests.services.mysql import QUICK, MySqlServer
@@ -91,3 +95,16 @@ def test_a_socket_and_an_init_command(db, connect, target):
     source = connect(db, login="root", password="", port=1, extra=extra)
     run_import(source, target, query="SELECT CAST(@given AS SIGNED) AS given")
     assert rows_in(target) == [(7,)]
+
+
+def test_a_urls_refusals_hold_in_the_connection_that_is_made_of_it(mysql_server, add_connection):
+    db = mysql_server.new_database()
+    db.run(f"CREATE USER r_{db.name} IDENTIFIED BY 'pw'; GRANT SELECT ON {db.name}.* TO r_{db.name}")
+    url = "jdbc:mysql://h/d?allowPublicKeyRetrieval=false&allowLoadLocalInfile=false"
+    extra = json.loads(connection_extra(endpoint_of(parse(["eval", "--connect", url]))))
+    login = {"login": f"r_{db.name}", "password": "pw", "extra": extra | {"ssl_mode": "DISABLED"}}
+    add_connection("refusing", **db.connection(**login))
+    database = database_from("refusing")
+    assert not database.settings.local_infile
+    with pytest.raises(PermanentError, match="asking for the key is turned off"):
+        database.connect()

@@ -79,8 +79,8 @@ class Channel(_Connection):  # type: ignore[misc]
     def write_packet(self, payload: bytes) -> None:
         if not self._may_ask_for_key and not self._secure and payload in _KEY_REQUESTS:
             raise PermanentError(
-                "The login needs TLS or the server's public key, and allowPublicKeyRetrieval is false. "
-                "Turn TLS on, or name the key in serverRSAPublicKeyFile."
+                "The login needs TLS or the server's public key, and asking for the key is turned off. "
+                "Turn TLS on, or name the key in server_public_key_path, or JDBC's serverRSAPublicKeyFile."
             )
         super().write_packet(payload)
 
