@@ -195,7 +195,6 @@ def _plain_decimal(text: str, to: pa.DataType) -> str:
 
 
 def _parse_floats(text: pa.Array, to: pa.DataType) -> pa.Array:
-    """A float holds a decimal if printing it to as many digits gives that decimal back."""
     result = text.cast(to)
     doubtful = pc.greater(pc.binary_length(text), _SAFE_DIGITS[to.bit_width])
     if _holds_letter(text, "e"):
@@ -203,8 +202,12 @@ def _parse_floats(text: pa.Array, to: pa.DataType) -> pa.Array:
     written, parsed = text.filter(doubtful), result.filter(doubtful)
     unusual = pc.not_equal(written, as_text(parsed))
     for value, number in zip(*(part.filter(unusual).to_pylist() for part in (written, parsed)), strict=True):
-        exact = Decimal(value)
-        digits = len("".join(map(str, exact.as_tuple().digits)).strip("0")) or 1
-        if exact.is_finite() and Decimal(f"{number:.{digits - 1}e}") != exact:
+        if Decimal(value).is_finite() and not prints_as(number, Decimal(value)):
             raise pa.ArrowInvalid("too many digits")
     return result
+
+
+def prints_as(number: float, exact: Decimal) -> bool:
+    """Whether printing a float to as many digits as a decimal has gives that decimal."""
+    digits = len("".join(map(str, exact.as_tuple().digits)).strip("0")) or 1
+    return Decimal(f"{number:.{digits - 1}e}") == exact

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_provider_sqoopy.engine.casting import prints_as
 from airflow_provider_sqoopy.engine.formats.buffers import Mask, as_mask, as_numbers, unpack
 
 WIDEN = "Widen the column"
@@ -133,8 +134,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> None:
 
 def _double(text: str) -> None:
     exact = Decimal(text)
-    digits = len("".join(map(str, exact.as_tuple().digits)).strip("0")) or 1
-    if not exact.is_finite() or Decimal(f"{float(text):.{digits - 1}e}") != exact:
+    if not (exact.is_finite() and prints_as(float(text), exact)):
         raise ValueError("not a double")
 
 

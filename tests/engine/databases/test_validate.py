@@ -193,3 +193,24 @@ def test_an_export_whose_rows_a_trigger_drops_is_caught(postgres, to_postgres):
     with pytest.raises(ValidationError, match="t took 1 of the 2 rows"):
         to_postgres(validate=True)
     assert to_postgres.rows() == []
+
+
+def test_no_false_alarm_on_many_values_of_mysqls(db, target):
+    """With enough rows for the worker to hash them all at once."""
+    db.run(f"""CREATE TABLE t (z INT(9) ZEROFILL, u BIGINT UNSIGNED, n BIGINT, y YEAR, d DATE,
+            at DATETIME(6),
+            x DECIMAL(20, 4), a VARCHAR(9) CHARSET latin1,
+            b VARCHAR(9) CHARSET utf16, c TEXT CHARSET utf8);
+        INSERT INTO t SELECT seq, ~seq, -1e0 * seq * seq * seq, 1901 + seq % 200,
+            '0001-01-01' + INTERVAL seq * 6000 DAY,
+            '9999-12-31 23:59:59.999999' - INTERVAL seq * 500000000000001 MICROSECOND,
+            (300.0 - seq) / 7, 'é', 'é€',
+            REPEAT('é', seq % 20) FROM {db.numbers(600)}""")
+    assert run_import(db, target, validate=True)["rows"] == 600
+
+
+def test_no_false_alarm_on_postgres_text_of_every_length(postgres, target):
+    postgres.run("""CREATE TABLE t AS SELECT left(repeat(md5(n::text) || 'é', 9), n) a,
+        left(md5(n::text), n % 9)::char(9) b
+        FROM generate_series(0, 290) n""")
+    assert run_import(postgres, target, validate=True)["rows"] == 291

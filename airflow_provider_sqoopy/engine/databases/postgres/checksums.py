@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 from airflow_provider_sqoopy.engine.databases.base import Checksum, Column
 from airflow_provider_sqoopy.engine.databases.checksums import as_integers, spelled
 from airflow_provider_sqoopy.engine.databases.postgres.decoder import DAY_MICROSECONDS, EPOCH_DAYS
-from airflow_provider_sqoopy.engine.databases.postgres.forms import NOT_FINITE, drops_nonfinite, read_form
+from airflow_provider_sqoopy.engine.databases.postgres.forms import (
+    NONFINITE_TEXTS,
+    drops_nonfinite,
+    read_form,
+)
 from airflow_provider_sqoopy.engine.databases.postgres.lookup3 import (
     Hashes,
     hash_doubles,
@@ -37,7 +41,7 @@ _HASHES = {
 
 def checksum(expression: str, column: Column, keeps_utf8: bool) -> Checksum:
     if drops_nonfinite(column):
-        expression = f"(CASE WHEN {expression}::text NOT IN {NOT_FINITE} THEN {expression} END)"
+        expression = f"(CASE WHEN {expression}::text NOT IN {NONFINITE_TEXTS} THEN {expression} END)"
     kind, value = column.field.type, read_form(column, is_utc=True).format(expression)
     if column.declared in ("numeric", "money") and column.type not in ("string", "binary", "float", "double"):
         value = f"round({expression}::numeric, {getattr(kind, 'scale', 0)})"

@@ -11,7 +11,7 @@ from airflow_provider_sqoopy.engine.databases.base import Column, SourceRows
 from airflow_provider_sqoopy.engine.databases.batches import BatchBuilder, repeated_time
 from airflow_provider_sqoopy.engine.databases.decimal_digits import parse_short_decimals
 from airflow_provider_sqoopy.engine.databases.postgres.copy_out import CopiedBlock
-from airflow_provider_sqoopy.engine.databases.postgres.forms import NOT_FINITE, drops_nonfinite
+from airflow_provider_sqoopy.engine.databases.postgres.forms import NONFINITE_TEXTS, drops_nonfinite
 from airflow_provider_sqoopy.engine.databases.postgres.numerics import read_numerics
 from airflow_provider_sqoopy.engine.databases.row_bytes import Places, fixed_array, gather, words
 from airflow_provider_sqoopy.engine.errors import TransientError
@@ -107,7 +107,7 @@ def _from_text(
         return parsed
     text = gather(data, starts, ends, present).view(pa.string())  # The server has checked the encoding.
     if drops_nonfinite(column):
-        finite = pc.if_else(pc.is_in(text, pa.array(NOT_FINITE)), None, text)
+        finite = pc.if_else(pc.is_in(text, pa.array(NONFINITE_TEXTS)), None, text)
         builder.nonfinite += finite.null_count - text.null_count
         text = finite
     if column.is_instant and column.is_matched and column.type == "timestamp":

@@ -7,7 +7,7 @@ from airflow_provider_sqoopy.engine.databases.postgres.catalog import TYPES
 from airflow_provider_sqoopy.engine.databases.postgres.numerics import fits_63_bits
 from airflow_provider_sqoopy.engine.databases.sql import Sql, sql
 
-NOT_FINITE = ("infinity", "-infinity", "Infinity", "-Infinity", "NaN")
+NONFINITE_TEXTS = ("infinity", "-infinity", "Infinity", "-Infinity", "NaN")
 # A time that the zone shows twice keeps its offset, unless it is the one that the bare time stands for.
 _WALL_CLOCK = "CASE WHEN {0}::timestamp::timestamptz = {0} THEN {0}::timestamp::text ELSE {0}::text END"
 # Unlike a cast, concat gives the text that SELECT shows.

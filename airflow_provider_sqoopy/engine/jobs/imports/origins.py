@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from airflow_provider_sqoopy.engine import serial
-from airflow_provider_sqoopy.engine.databases.labels import database_of
+from airflow_provider_sqoopy.engine.databases.labels import database_of, server_of
 from airflow_provider_sqoopy.engine.errors import TargetExistsError
 from airflow_provider_sqoopy.engine.jobs.imports.job import ReadingJob
 from airflow_provider_sqoopy.engine.jobs.imports.plan import ImportPlan
@@ -17,14 +17,12 @@ def origin_of(job: ReadingJob, source: Source, run: Run) -> Origin:
     fingerprint = serial.digest(
         [run.database.label, source.label, options.query, options.where, options.parameters]
     )
-    database = database_of(run.database.label)
-    server = run.database.label.removesuffix(f"/{database}")
     return Origin(
         run_key=run.key,
         source=source.label,
         fingerprint=fingerprint,
-        database=database,
-        server=server,
+        database=database_of(run.database.label),
+        server=server_of(run.database.label),
         connection=run.connection,
     )
 
