@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 G = TypeVar("G", bound=Hashable)
 
 HELD_BYTES = 32 << 20
+# So little is not worth a file.
+_FEW_BYTES = 1 << 20
 _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
@@ -81,7 +84,15 @@ class Spill(Generic[G]):
 @contextmanager
 def spilled(batches: Iterable[pa.RecordBatch]) -> Iterator[Callable[[], Iterator[pa.RecordBatch]]]:
     """Take all of `batches`, and give a function that reads them again."""
+    rest, first, size = filter(len, batches), [], 0
+    for batch in rest:
+        first.append(batch)
+        if (size := size + batch.nbytes) > _FEW_BYTES:
+            break
+    else:
+        yield partial(iter, [pa.concat_batches(first)] if first else [])
+        return
     with closing(Spill[int]()) as spill:
-        for batch in filter(len, batches):
+        for batch in chain(first, rest):
             spill.add(batch, [0], np.zeros(len(batch), np.intp))
         yield partial(spill.read, 0)

@@ -46,9 +46,8 @@ def engine_of(session: Session, name: TableName) -> str:
     return str(_status(session, name, "ENGINE")[0]).lower()
 
 
-def storage_id(session: Session, name: TableName) -> StorageId | None:
+def storage_id(session: Session, name: TableName, server: str) -> StorageId | None:
     """InnoDB's own number for the table, if the account has PROCESS. Otherwise when it was created."""
-    server = ":".join(map(str, session.fetch(sql("SELECT @@hostname, @@port"))[0]))
     created, path = _status(session, name, "CREATE_TIME", "CONCAT(TABLE_SCHEMA, '/', TABLE_NAME)")
     for tables in ("INNODB_SYS_TABLES", "INNODB_TABLES"):
         with suppress(PermanentMySqlError):

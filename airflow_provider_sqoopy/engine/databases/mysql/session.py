@@ -256,7 +256,7 @@ class MySqlSession(Session):
                 self._driver.rollback()
 
     def storage_id(self, name: TableName) -> StorageId | None:
-        return catalog.storage_id(self, name)
+        return catalog.storage_id(self, name, "{}:{}".format(*self.identity.server))
 
     def collation(self, select: Callable[[str], Sql], expression: str, column: Column) -> str | None:
         ((charset, name),) = self.fetch(select(f"CHARSET(MAX({expression})), COLLATION(MAX({expression}))"))
