@@ -73,6 +73,7 @@ class Publication:
         edits, catalog_update, obsolete = self._edits()
         exchanges = self._exchanges(edits)
         self._forget_lost_files(obsolete)
+        self._snapshot.list_together(() if change.overwrites else edits)
         changes = [self._folder_change(directory, edit, exchanges) for directory, edit in edits.items()]
         if self._table.files_describe_themselves and self._layout.partition_keys:
             changes.append(FolderChange(directory=".", markers={SUCCESS: ""}))

@@ -65,7 +65,8 @@ class FileSnapshot(Snapshot):
             self._sizes[directory] = sizes
         return self._sizes[directory]
 
-    def _list_together(self, directories: Iterable[str]) -> None:
+    def list_together(self, directories: Iterable[str]) -> None:
+        """List folders ahead of their use, so that the round trips overlap."""
         self._root.store.each(self.sizes, set(directories) - self._sizes.keys())
 
     def folders(self, layout: Layout, within: Scope) -> Mapping[Partition, str]:
@@ -77,7 +78,7 @@ class FileSnapshot(Snapshot):
 
     def files(self, folders: Mapping[Partition, str], span_column: str = "") -> Iterator[LiveFile]:
         """The files in the folders at these URLs."""
-        self._list_together(map(self._table.directory, folders.values()))
+        self.list_together(map(self._table.directory, folders.values()))
         for partition, url in folders.items():
             directory = self._table.directory(url)
             folder = self.manifest.get(directory) or KnownFolder(partition=partition)
@@ -101,7 +102,9 @@ class FileSnapshot(Snapshot):
         return any(any(folder.store.data_files(folder.path)) for folder in folders)
 
     def occupied(self, layout: Layout, partitions: Sequence[Partition]) -> str | None:
-        return self._first_with_data(self._table.place(layout, partitions, None).folders)
+        folders = self._table.place(layout, partitions, None).folders
+        self.list_together(map(self._table.directory, folders.values()))
+        return self._first_with_data(folders)
 
     def holds(self, file: PublishedFile) -> bool:
         location = self._root.resolve(file.directory, file.name)
@@ -171,7 +174,7 @@ class FileSnapshot(Snapshot):
         left = audited.keys() & set(map(self._table.directory, urls.values()))
         if audited and not left and not self._first_with_data(self._table.folders(layout, scope)):
             return Loss(f"the files of {self._root.resolve(next(iter(audited)))} were deleted")
-        self._list_together(left)
+        self.list_together(left)
         for directory in sorted(left):
             if name := self._lost_file(directory, audited[directory], layout):
                 return Loss(f"{self._root.resolve(directory, name)} was deleted or changed")
