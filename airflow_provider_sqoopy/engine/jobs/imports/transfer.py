@@ -80,17 +80,22 @@ def staged_files(
     plan: ReadingPlan, results: Sequence[RangeResult], run: Run, home: Location
 ) -> tuple[StagedFile, ...]:
     """The files that these results report, once they are known to be in staging and whole."""
-    staged: list[StagedFile] = []
-    for result in results:
-        label = plan.labels[result.split]
+    store = home.store
+
+    def whole_files(result: RangeResult) -> list[StagedFile] | None:
         try:
             files = serial.loads(
-                list[StagedFile], home.store.read_bytes((home / result.attempt / _FILE_LIST).path)
+                list[StagedFile], store.read_bytes((home / result.attempt / _FILE_LIST).path)
             )
-            is_whole = all(file_size(home.store, (home / file.path).path) == file.size for file in files)
+            sizes = store.each(lambda file: file_size(store, (home / file.path).path), files)
         except FileNotFoundError:
-            is_whole = False
-        if not is_whole:
+            return None
+        return files if sizes == [file.size for file in files] else None
+
+    staged: list[StagedFile] = []
+    for result, files in zip(results, store.each(whole_files, results), strict=True):
+        label = plan.labels[result.split]
+        if files is None:
             raise PermanentError(
                 f"Nothing was committed: the files of range {label} are not in {home}, or not whole. "
                 "A local path must be a mount that all workers share. Otherwise they were removed, "
