@@ -1,11 +1,12 @@
 """One run of a job: its identity, what it can reach, and the three steps that every job has."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from airflow_provider_sqoopy.engine.control import Control
-from airflow_provider_sqoopy.engine.databases.base import Database
+from airflow_provider_sqoopy.engine.databases.base import Database, SpareSession
 from airflow_provider_sqoopy.engine.errors import PermanentError
 from airflow_provider_sqoopy.engine.progress import Progress, log_progress
 from airflow_provider_sqoopy.engine.storage.resolve import Storage
@@ -71,6 +72,12 @@ class Run:
 
     def under(self, control: Control) -> "Run":
         return replace(self, control=control)
+
+    @contextmanager
+    def reusing_a_session(self) -> Iterator["Run"]:
+        """This run, in which the session that planned goes on to read."""
+        with closing(SpareSession()) as spare:
+            yield replace(self, database=self.database.with_spare(spare))
 
     @property
     def is_task_group(self) -> bool:

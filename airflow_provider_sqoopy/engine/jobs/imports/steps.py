@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import nullcontext
 from dataclasses import replace
 
-from airflow_provider_sqoopy.engine.databases.base import SpareSession
 from airflow_provider_sqoopy.engine.jobs.imports.catching_up import with_catch_up
 from airflow_provider_sqoopy.engine.jobs.imports.commit import RangesMixedError, commit_import, refuse_early
 from airflow_provider_sqoopy.engine.jobs.imports.job import ImportJob
@@ -45,8 +44,7 @@ def _commit(plan: ImportPlan, results: Sequence[RangeResult], run: Run) -> Summa
 
 
 def _whole(job: ImportJob, run: Run) -> Summary:
-    with closing(SpareSession()) as spare:
-        run = run if job.source.shards else replace(run, database=run.database.with_spare(spare))
+    with nullcontext(run) if job.source.shards else run.reusing_a_session() as run:
         plan = _plan(job, run)
         table = plan.table(run)
         try:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -114,14 +115,15 @@ def _whole(job: IncrementalJob, run: Run) -> Summary:
 
 
 def _once(job: IncrementalJob, run: Run) -> Summary:
-    plan = _plan(job, run)
-    table = plan.table(run)
-    try:
-        results = _transfer_of(plan, run, table).all_ranges() if plan.labels else []
-        run.control.check()
-        return _publish(plan, results, run, table)
-    finally:
-        table.abandon(plan.id)
+    with nullcontext(run) if job.source.shards else run.reusing_a_session() as run:
+        plan = _plan(job, run)
+        table = plan.table(run)
+        try:
+            results = _transfer_of(plan, run, table).all_ranges() if plan.labels else []
+            run.control.check()
+            return _publish(plan, results, run, table)
+        finally:
+            table.abandon(plan.id)
 
 
 STEPS = Steps(
