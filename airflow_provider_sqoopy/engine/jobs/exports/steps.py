@@ -38,7 +38,13 @@ _SWEEP_SECONDS = 5
 
 
 def make_plan(job: ExportJob, run: Run) -> ExportPlan:
-    return _connected(lambda loader, run: _shown(_plan(job, loader, run), run), "Planning", run)
+    made = _now()
+    return _connected(lambda loader, run: _shown(_plan(job, made, loader, run), run), "Planning", run)
+
+
+def _now() -> int:
+    """Taken before connecting, so that a try which stalls there does not pass for a later one."""
+    return time.time_ns() // 10**6
 
 
 def _shown(plan: ExportPlan, run: Run) -> ExportPlan:
@@ -65,12 +71,12 @@ def export(job: ExportJob, run: Run) -> Summary:
 
 
 def _export_once(job: ExportJob, run: Run) -> Summary:
-    plans: list[ExportPlan] = []
+    made, plans = _now(), list[ExportPlan]()
 
     def without_staging(loader: Loader, run: Run) -> Summary | None:
         # A second try keeps the plan, whose id tells it whether the first has committed.
         if not plans:
-            plans.append(_shown(_plan(job, loader, run), run))
+            plans.append(_shown(_plan(job, made, loader, run), run))
         return None if plans[0].splits else _commit(plans[0], (), loader, run)
 
     if (summary := _connected(without_staging, "The export", run)) is not None:
@@ -112,9 +118,8 @@ def _connected(work: Callable[[Loader, Run], T], what: str, run: Run) -> T:
     return supervise(lambda control: with_retries(lambda: attempt(control), what, control), run.control)
 
 
-def _plan(job: ExportJob, loader: Loader, run: Run) -> ExportPlan:
+def _plan(job: ExportJob, made: int, loader: Loader, run: Run) -> ExportPlan:
     """Keep the plan's splits only if there is work for them, and tables can be made for it."""
-    made = time.time_ns() // 10**6
     plan = replace(plan_export(job, loader, run), made=made)
     if run.mode == "dry_run":
         return plan

@@ -1,7 +1,6 @@
 """A file is corrected while a task group's export waits, and the task that failed on it is cleared."""
 
 import os
-from dataclasses import replace
 
 import pytest
 
@@ -117,7 +116,7 @@ def test_an_unchanged_file_passes_on_every_store(on_mariadb, store_place, monkey
 
     def later(store, path):
         entry = stat(store, path)
-        return entry and replace(entry, modified=entry.modified + lag)
+        return entry and entry._replace(modified=entry.modified + lag)
 
     monkeypatch.setattr(type(file.store), "stat", later)
     on_mariadb(export_dir=store_place.url, run=on_mariadb.new_run(storage=store_place.storage))
