@@ -83,6 +83,18 @@ def test_an_import_logs_a_frozen_link_and_reads_again(server, target, caplog):
     assert "The link to the database is frozen" in caplog.text
 
 
+@pytest.mark.parametrize("sslmode", ["disable", "require"])
+def test_postgres_is_watched_with_and_without_tls(debian_postgres, monkeypatch, target, caplog, sslmode):
+    monkeypatch.setattr(watchdog, "QUIET_SECONDS", 0.25)
+    query = f"SELECT id, REPEAT('x', 99) pad FROM generate_series(1, {ROWS}) id"
+    with Freezer(debian_postgres.port, after=500_000) as link:
+        run_import(
+            debian_postgres.new_database().engine(port=link.port, sslmode=sslmode), target, query=query
+        )
+    assert ids_in(target) == list(range(1, ROWS + 1))
+    assert "The link to the database is frozen" in caplog.text
+
+
 def test_the_hooks_own_driver_is_watched_too(server, add_connection, target, caplog):
     slow = "length(pg_sleep(1.3)::text)" if server.scheme == "postgresql" else "SLEEP(1.3)"
     with Freezer(server.server.port, after=500_000) as link:

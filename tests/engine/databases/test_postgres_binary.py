@@ -11,7 +11,7 @@ import pytest
 from airflow_provider_sqoopy.engine.control import Control
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
 from airflow_provider_sqoopy.engine.databases.postgres import copy_out, copy_stream
-from airflow_provider_sqoopy.engine.databases.sql import sql
+from airflow_provider_sqoopy.engine.databases.sql import Value, sql
 from airflow_provider_sqoopy.engine.errors import DataError, PermanentError, TransientError
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import Transfer
 from tests.engine.databases.helpers import KINDS, create_every_kind
@@ -154,3 +154,10 @@ def test_a_type_that_changes_after_planning_is_not_misread(
     else:
         run_import(source, target)
         assert rows_in(target) == [(1, 5), (2, -70000)]
+
+
+def test_a_statement_larger_than_the_sockets_buffer(source):
+    query = sql("SELECT length({}) AS id", Value.of("x" * 6_000_000))
+    with source.session(Control()) as session:
+        (rows,) = session.read(query, session.describe(sql("SELECT 1 AS id")))
+    assert rows.batch["id"].to_pylist() == [6_000_000]

@@ -60,18 +60,31 @@ def _rows_of_copy(link: Any, watchdog: Watchdog) -> Iterator[memoryview]:
                 link.consume_input()
         else:
             break
+    _check(*_results(link, watchdog))
+
+
+def _results(link: Any, watchdog: Watchdog) -> list[Any]:
+    """Up to the start of a COPY, or the end. If `get_result` had to wait, it would stop every thread."""
+    results: list[Any] = []
     with watchdog:
-        _check(*iter(link.get_result, None))
+        while not (results and _is_status(results[-1], "COPY_OUT")):
+            while (is_sending := link.flush()) or link.is_busy():
+                poller_of(link.socket, select.POLLIN | select.POLLOUT * is_sending).poll()
+                try:
+                    link.consume_input()
+                except Exception:
+                    _check(*results)  # A server that hangs up may have said why.
+                    raise
+            if (result := link.get_result()) is None:
+                break
+            results.append(result)
+    return results
 
 
 def blocks_through_libpq(link: Any, statement: bytes, watchdog: Watchdog) -> Iterator[CopiedBlock]:
     """The rows of a `described_copy`, about a batch at a time."""
-    with watchdog:
-        link.send_query(statement)
-        results = [link.get_result()]
-        while results[-1] is not None and not _is_status(results[-1], "COPY_OUT"):
-            results.append(link.get_result())
-    _check(*results)
+    link.send_query(statement)
+    _check(*(results := _results(link, watchdog)))
     types = tuple(map(results[0].ftype, range(results[0].nfields)))
     data, starts = bytearray(), [len(FILE_HEADER)]
     for row in _rows_of_copy(link, watchdog):
@@ -98,7 +111,7 @@ def block_of(data: Bytes, rows: Places, types: tuple[int, ...]) -> Iterator[Copi
 
 
 def _is_status(result: Any, name: str) -> bool:
-    return bool(result and result.status == import_extra("psycopg", "postgres").pq.ExecStatus[name])
+    return bool(result.status == import_extra("psycopg", "postgres").pq.ExecStatus[name])
 
 
 def _check(*results: Any) -> None:
