@@ -156,9 +156,6 @@ def beside_the_servers_limits(bench):
     exports = Exports(bench, shape := SHAPES["orders"])
     title = f"Insert of {bench.rows(shape):,} orders by LOAD DATA"
     _beside_the_server(exports, title, exports.bare_load_data, exports.sqoopy)
-    exports = Exports(bench, shape := orders(300_000))
-    title = f"Insert of {bench.rows(shape):,} orders by INSERT"
-    _beside_the_server(exports, title, exports.bare_statements, exports.sqoopy_without_local_infile)
 
 
 def of_upserts(bench):
@@ -225,6 +222,7 @@ def beside_peers(bench):
         "sqoopy": exports.sqoopy,
         "Server alone": exports.bare_load_data,
         "sqoopy, local_infile off": exports.sqoopy_without_local_infile,
+        "Server alone, by INSERT": exports.bare_statements,
         "DuckDB": duckdb,
         "Spark": spark,
         "executemany": partial(exports.client, "executemany", tail=""),

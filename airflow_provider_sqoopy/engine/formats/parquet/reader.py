@@ -132,7 +132,9 @@ class ParquetDecoder(FileDecoder):
             arrow_extensions_enabled=True,
         )
         metadata, (schema, marks) = reader.metadata, self._likeness
-        is_alike = metadata.schema.equals(schema) and (metadata.created_by, metadata.metadata) == marks
+        # `metadata.schema` would make a cycle, which keeps the footer until a full garbage collection.
+        is_alike = pq.ParquetSchema(metadata).equals(schema)
+        is_alike = is_alike and (metadata.created_by, metadata.metadata) == marks
         return reader if is_alike else None
 
     @cached_property
