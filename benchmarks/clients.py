@@ -232,7 +232,7 @@ class _NoPandas:
 if __name__ == "__main__":
     # What the sqoopy command does for itself, so that no peer starts or ends more slowly for want of it.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(100_000)
+    gc.set_threshold(5000)
     if sys.argv[1].startswith(("connectorx", "adbc", "odbc", "drain", "sqoopy")):
         sys.meta_path.insert(0, _NoPandas())
     globals()[sys.argv[1]](**json.loads(sys.argv[2]))

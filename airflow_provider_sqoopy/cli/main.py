@@ -27,8 +27,7 @@ def launch() -> int:
     """The console scripts. One named sqoopy-TOOL, or linked to as sqoop-TOOL, runs that tool."""
     # A fifth of a short command's time goes to NumPy's idle threads and to collecting modules' objects.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.argv[1:2] != ["sync"]:  # There, what hundreds of tables leave behind would add up.
-        gc.set_threshold(100_000)
+    gc.set_threshold(5000)  # With much more, garbage that holds Arrow's buffers would pile up.
     sys.meta_path.insert(0, _NoPandas())
     status = main(without_program(sys.argv) or sys.argv[1:])
     gc.freeze()

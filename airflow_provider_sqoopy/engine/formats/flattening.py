@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -45,9 +46,9 @@ def flat_rows(
     batch: pa.RecordBatch,
     first_row: int,
     conventions: Sequence[Conventions],
-    nanoseconds: Mapping[int, Positions] | None = None,
+    nanoseconds: Mapping[int, pa.Array] | None = None,
 ) -> Iterator[FileRows]:
-    """`nanoseconds` has, by position, what to add to timestamp columns of too coarse a unit."""
+    """`nanoseconds` has some columns again, by position, with timestamps in that unit, which may wrap."""
     arrays, bad = [], dict[int, BadRow]()
     for index, (name, array) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
         try:
@@ -96,13 +97,13 @@ def _stays_in_utc(field: pa.Field, conventions: Conventions) -> bool:
 
 
 def _flatten(
-    array: pa.Array, conventions: Conventions, nanoseconds: Positions | None = None
+    array: pa.Array, conventions: Conventions, nanoseconds: pa.Array | None
 ) -> tuple[pa.Array, Mask | None]:
     """Flat values, and which of them are out of range."""
     array = _plain(array)
     kind = array.type
     if pa.types.is_nested(kind):
-        return _to_json(array, conventions)
+        return _to_json(array, conventions, nanoseconds)
     if pa.types.is_timestamp(kind):
         return _timestamps(array, conventions, nanoseconds)
     if pa.types.is_date(kind):
@@ -142,10 +143,13 @@ def _days(days: Positions, julian: bool | None) -> tuple[Positions, Mask]:
     return np.where(wrong, 0, days), wrong
 
 
-def _timestamps(array: pa.Array, conventions: Conventions, extra: Positions | None) -> tuple[pa.Array, Mask]:
-    per_second = _PER_SECOND[array.type.unit]
-    seconds, fractions = np.divmod(as_numbers(array, pa.int64()), per_second)
-    nanoseconds = fractions * (10**9 // per_second) + (0 if extra is None else extra)
+def _timestamps(array: pa.Array, conventions: Conventions, wrapped: pa.Array | None) -> tuple[pa.Array, Mask]:
+    per_second, stored = _PER_SECOND[array.type.unit], as_numbers(array, pa.int64())
+    seconds, fractions = np.divmod(stored, per_second)
+    nanoseconds = fractions * (10**9 // per_second)
+    if wrapped is not None and wrapped.type.unit == "ns":
+        # Both sides wrap alike, so the difference is the finer digits.
+        nanoseconds += as_numbers(wrapped, pa.int64()) - stored * (10**9 // per_second)
     if array.type.tz or conventions.naive_are_instants:
         seconds = wall_clock(seconds, conventions.zone, old_java=conventions.old_java_zones)
     days, clock = np.divmod(seconds, DAY)
@@ -160,15 +164,18 @@ def _timestamps(array: pa.Array, conventions: Conventions, extra: Positions | No
     return pc.ascii_rtrim(text, "."), wrong
 
 
-def _to_json(array: pa.Array, conventions: Conventions) -> tuple[pa.Array, Mask]:
+def _to_json(
+    array: pa.Array, conventions: Conventions, nanoseconds: pa.Array | None
+) -> tuple[pa.Array, Mask]:
     """JSON text, NULL where the value is, and which values hold a date that is out of range."""
     array = _plain(array)
     kind = array.type
     if not pa.types.is_nested(kind):
-        flat, wrong = _flatten(array, conventions)
+        flat, wrong = _flatten(array, conventions, nanoseconds)
         return scalars_to_json(flat), np.zeros(len(array), np.bool_) if wrong is None else wrong
+    finer = () if nanoseconds is None else _children(_plain(nanoseconds))
+    members = [_to_json(child, conventions, twin) for child, twin in zip_longest(_children(array), finer)]
     if pa.types.is_struct(kind):
-        members = [_to_json(child, conventions) for child in array.flatten()]
         parts = [pa.array(np.full(len(array), ""), pa.string(), mask=null_mask(array)), "{"]
         for index, (field, (text, _)) in enumerate(zip(kind, members, strict=True)):
             parts += [
@@ -179,14 +186,12 @@ def _to_json(array: pa.Array, conventions: Conventions) -> tuple[pa.Array, Mask]
 
     is_map = pa.types.is_map(kind)
     if is_map:
-        array = array.view(pa.list_(pa.field("entries", pa.struct([kind.key_field, kind.item_field]), False)))
-    items = array.flatten()
-    if is_map:
-        (keys, wrong_keys), (values, wrong) = (_to_json(child, conventions) for child in items.flatten())
+        array = _as_list(array)
+        (keys, wrong_keys), (values, wrong) = members
         keys = pc.if_else(pc.starts_with(keys, '"'), keys, _quote(keys)).fill_null('"null"')
         text, wrong = concatenate(keys, ":", values.fill_null("null")), wrong | wrong_keys
     else:
-        text, wrong = _to_json(items, conventions)
+        ((text, wrong),) = members
     ends = np.cumsum(pc.list_value_length(array).fill_null(0).to_numpy())
     offsets = pa.array(np.concatenate(([0], ends)), pa.int32())
     joined = pc.binary_join(
@@ -195,6 +200,18 @@ def _to_json(array: pa.Array, conventions: Conventions) -> tuple[pa.Array, Mask]
     holds_wrong = np.zeros(len(array), np.bool_)
     holds_wrong[np.searchsorted(ends, np.flatnonzero(wrong), "right")] = True
     return concatenate("{" if is_map else "[", joined, "}" if is_map else "]"), holds_wrong
+
+
+def _children(array: pa.Array) -> list[pa.Array]:
+    """A struct's members, a map's keys and values, or a list's items."""
+    if pa.types.is_map(array.type):
+        array = _as_list(array).flatten()
+    return list(array.flatten()) if pa.types.is_struct(array.type) else [array.flatten()]
+
+
+def _as_list(pairs: pa.Array) -> pa.Array:
+    entry = pa.struct([pairs.type.key_field, pairs.type.item_field])
+    return pairs.view(pa.list_(pa.field("entries", entry, False)))
 
 
 def scalars_to_json(array: pa.Array) -> pa.Array:

@@ -16,9 +16,13 @@ import pytest
 
 from airflow_provider_sqoopy.engine.errors import BadValueError, DataError
 from airflow_provider_sqoopy.engine.formats import clocks
+from airflow_provider_sqoopy.engine.formats.data_file import ReadOptions
 from airflow_provider_sqoopy.engine.formats.decoder import BATCH_BYTES
+from airflow_provider_sqoopy.engine.formats.listing import list_files
 from airflow_provider_sqoopy.engine.formats.orc import reader as orc_reader
-from tests.engine.formats.helpers import avro_format, declare, read, reader_of, write
+from airflow_provider_sqoopy.engine.formats.orc.events import EventDecoder
+from airflow_provider_sqoopy.engine.formats.shared_file import SharedFile
+from tests.engine.formats.helpers import at, avro_format, declare, read, reader_of, tuples, write
 
 WRITERS = pytest.mark.parametrize("library", [pq, orc], ids=["parquet", "orc"])
 
@@ -117,6 +121,38 @@ def test_nanoseconds_are_never_dropped(tmp_path):
     expected = [("1970-01-01 00:00:01.000000001",), ("1970-01-01 00:00:00",), (None,)]
     assert read(stored(tmp_path, pq, columns, use_deprecated_int96_timestamps=True)) == expected
     assert read(stored(tmp_path, orc, columns)) == expected
+
+
+def test_nested_nanoseconds_are_never_dropped(tmp_path):
+    moment = pa.timestamp("ns")
+    kind = pa.map_(pa.string(), pa.struct([("n", pa.int8()), ("at", pa.list_(moment))]))
+    columns = {"m": pa.array([None, [("k", (1, [1_000_000_001, None, -1]))]], kind)}
+    none, (text,) = read(stored(tmp_path, pq, columns, use_deprecated_int96_timestamps=True))
+    assert none == (None,)
+    assert json.loads(text)["k"]["at"] == [
+        "1970-01-01 00:00:01.000000001",
+        None,
+        "1969-12-31 23:59:59.999999999",
+    ]
+
+
+class SecondsAndNanoseconds(pyorc.converters.ORCConverter):
+    @staticmethod
+    def to_orc(value, *_):
+        return value
+
+
+def test_nanoseconds_beside_far_years_in_nested_and_transactional_orc(tmp_path):
+    events = "operation:int,originalTransaction:bigint,bucket:int,rowId:bigint,currentTransaction:bigint"
+    converters = {pyorc.TypeKind.TIMESTAMP: SecondsAndNanoseconds}
+    with (tmp_path / "0").open("wb") as file:
+        schema = f"struct<{events},row:struct<t:timestamp,a:array<timestamp>>>"
+        with pyorc.Writer(file, schema, converters=converters) as writer:
+            writer.write((0, 1, 0, 0, 1, ((1, 1), [(253402300799, 999_999_999)])))
+    (listed,) = list_files(at(tmp_path / "0"))
+    with (tmp_path / "0").open("rb") as file:
+        (rows,) = EventDecoder(SharedFile(file), at(tmp_path / "0"), listed, ReadOptions()).read([1, 0])
+    assert tuples(rows.batch) == [('["9999-12-31 23:59:59.999999999"]', "1970-01-01 00:00:01.000000001")]
 
 
 def test_int96_beyond_nanosecond_range(tmp_path):

@@ -42,8 +42,11 @@ class EventDecoder(OrcDecoder):
 
     def _wrapped_rows(self, columns: list[int]) -> Iterator[FileRows]:
         conventions, row = [self._conventions()] * len(columns), 1
-        for events, _ in self._batches([_ROW]):
-            yield from flat_rows(
-                pa.RecordBatch.from_struct_array(events.column(0)).select(columns), row, conventions
-            )
+        for events, finer in self._batches([_ROW]):
+            nanoseconds = dict(enumerate(_members(finer[0], columns).columns)) if finer else None
+            yield from flat_rows(_members(events.column(0), columns), row, conventions, nanoseconds)
             row += events.num_rows
+
+
+def _members(rows: pa.Array, columns: list[int]) -> pa.RecordBatch:
+    return pa.RecordBatch.from_struct_array(rows).select(columns)

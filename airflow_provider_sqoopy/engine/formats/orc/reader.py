@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.orc
 import pyorc
@@ -129,8 +128,8 @@ class OrcDecoder(FileDecoder):
                 return
             arrays, nanoseconds = dict(zip(others, rest.columns if rest else (), strict=True)), {}
             for index, values in zip(timed, zip(*records, strict=True), strict=True):
-                arrays[index], finer = _from_pyorc(values, schema.field(index).type)
-                nanoseconds[columns.index(index)] = finer
+                arrays[index] = _from_pyorc(values, schema.field(index).type, "us")
+                nanoseconds[columns.index(index)] = _from_pyorc(values, schema.field(index).type, "ns")
             yield (
                 pa.record_batch([arrays[i] for i in columns], [schema.names[i] for i in columns]),
                 nanoseconds,
@@ -191,34 +190,32 @@ class _Days(pyorc.converters.ORCConverter):
 _CONVERTERS: Any = {pyorc.TypeKind.TIMESTAMP: _Nanoseconds, pyorc.TypeKind.DATE: _Days}
 
 
-def _from_pyorc(values: Sequence[Any], kind: pa.DataType) -> tuple[pa.Array, Any]:
-    """Timestamps in microseconds and, unless they are nested, their finer digits."""
-    if not pa.types.is_timestamp(kind):
-        return pa.array([_coarser(value, kind) for value in values], _in_microseconds(kind)), None
-    finer = np.array([(value or 0) % 1000 for value in values], np.int64)
-    return pa.array([value and value // 1000 for value in values], _in_microseconds(kind)), finer
+def _from_pyorc(values: Sequence[Any], kind: pa.DataType, unit: str) -> pa.Array:
+    """With timestamps in "us", or in "ns", where those of far years wrap."""
+    return pa.array([_value_in(unit, value, kind) for value in values], _type_in(unit, kind))
 
 
-def _coarser(value: Any, kind: pa.DataType) -> Any:
+def _value_in(unit: str, value: Any, kind: pa.DataType) -> Any:
     if value is None or not (pa.types.is_nested(kind) or pa.types.is_timestamp(kind)):
         return value
     if pa.types.is_timestamp(kind):
-        return value // 1000
+        return value // 1000 if unit == "us" else (value + 2**63) % 2**64 - 2**63
     if pa.types.is_struct(kind):
-        return tuple(_coarser(member, field.type) for member, field in zip(value, kind, strict=True))
+        return tuple(_value_in(unit, member, field.type) for member, field in zip(value, kind, strict=True))
     if pa.types.is_map(kind):
-        return [(_coarser(key, kind.key_type), _coarser(item, kind.item_type)) for key, item in value.items()]
-    return [_coarser(item, kind.value_type) for item in value]
+        pairs = value.items()
+        return [(_value_in(unit, k, kind.key_type), _value_in(unit, v, kind.item_type)) for k, v in pairs]
+    return [_value_in(unit, item, kind.value_type) for item in value]
 
 
-def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+def _type_in(unit: str, kind: pa.DataType) -> pa.DataType:
     if pa.types.is_timestamp(kind):
-        return pa.timestamp("us", kind.tz)
+        return pa.timestamp(unit, kind.tz)
     if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
+        return pa.struct([field.with_type(_type_in(unit, field.type)) for field in kind])
     if pa.types.is_map(kind):
-        return pa.map_(_in_microseconds(kind.key_type), _in_microseconds(kind.item_type))
-    return pa.list_(_in_microseconds(kind.value_type)) if pa.types.is_list(kind) else kind
+        return pa.map_(_type_in(unit, kind.key_type), _type_in(unit, kind.item_type))
+    return pa.list_(_type_in(unit, kind.value_type)) if pa.types.is_list(kind) else kind
 
 
 def _after(batches: Iterator[pa.RecordBatch], skipped: int) -> Iterator[pa.RecordBatch]:

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from airflow_provider_sqoopy.engine.formats.blocks import varint
-from airflow_provider_sqoopy.engine.formats.buffers import as_numbers
 from airflow_provider_sqoopy.engine.formats.conventions import Conventions, of_parquet
 from airflow_provider_sqoopy.engine.formats.decoder import (
     BATCH_BYTES,
@@ -69,19 +68,13 @@ class ParquetDecoder(FileDecoder):
         names = self.names()
         leaves = [leaf for index in columns for leaf in self._leaves[index]]
         int96 = [i for i in columns if any(self._is_int96(leaf) for leaf in self._leaves[i])]
-        flat_int96 = [i for i in int96 if pa.types.is_timestamp(self._schema.field(i).type)]
-        # In milliseconds no INT96 wraps. In nanoseconds it may, but the difference is still the finer digits.
-        unit, scale = ("ms", 10**6) if int96 == flat_int96 else ("us", 10**3)
-        reads = [(unit if int96 else "ns", leaves)]
-        reads += [("ns", [self._leaves[index][0] for index in flat_int96])] if flat_int96 else []
+        # In milliseconds no INT96 wraps. A second reading gives the finer digits.
+        reads = [("ms" if int96 else "ns", leaves)]
+        reads += [("ns", [leaf for index in int96 for leaf in self._leaves[index]])] if int96 else []
         by_kind = {is_int96: self._conventions(is_int96) for is_int96 in {False, bool(int96)}}
         conventions, row = [by_kind[index in int96] for index in columns], 1
         for batch, *finer in self._joined(reads) or self._stored(reads):
-            nanoseconds = {}
-            for index, wrapped in zip(flat_int96, finer[0].columns if finer else (), strict=True):
-                position = columns.index(index)
-                rounded = as_numbers(batch.column(position), pa.int64())
-                nanoseconds[position] = as_numbers(wrapped, pa.int64()) - rounded * scale
+            nanoseconds = dict(zip(map(columns.index, int96), finer[0].columns if finer else (), strict=True))
             for piece in self._sqoop.convert(batch, row):
                 named = piece.rename_columns([names[index] for index in columns])
                 yield from flat_rows(named, row, conventions, nanoseconds if piece is batch else None)
