@@ -25,6 +25,7 @@ _PHRASES = {
     r"""if_exists=["']append["']""": "--append",
     r"""mode=["']upsert["']""": "--update-mode allowinsert",
     r"""mode=["']update["']""": "--update-key",
+    **{f"incremental='{mode}'": f"--incremental {mode}" for mode in ("append", "lastmodified", "log")},
     r"atomic=False": "--non-atomic",
     **{
         f"{name}=True": "--" + name.replace("_", "-")

@@ -173,7 +173,11 @@ _ROWS = [
     *_flags(
         _TABLES,
         "implemented",
-        ("map-column-java COLUMN=TYPE,...", "Convert imported columns, exactly", "map_column"),
+        (
+            "map-column-java COLUMN=TYPE,...",
+            "Convert imported columns, exactly. BigDecimal keeps a column's type, and decimal(P,S) sets one",
+            "map_column",
+        ),
     ),
     *_flags(
         _HIVE,
@@ -412,7 +416,7 @@ _EXPORTS = [
         _EXPORT,
         "added",
         ("max-rejects N", "Set aside up to so many bad rows", "max_rejects"),
-        ("reject-dir DIR", "Where they go", "reject_dir"),
+        ("reject-dir DIR", "Where they go; --max-rejects needs it", "reject_dir"),
         ("allow-rounding", "Round values that have more decimals than their column", "allow_rounding"),
         (
             "allow-invalid-values",

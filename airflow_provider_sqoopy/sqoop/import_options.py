@@ -288,10 +288,14 @@ def _for_each_column(command: Command, flag: str, what: str) -> dict[str, str] |
 def _java_types(command: Command) -> dict[str, str]:
     types = {}
     for column, name in column_types(command, "map-column-java").items():
+        if name.lower().startswith("decimal("):
+            types[column] = name
+            continue
         if (simple := name.rpartition(".")[2].lower()) not in _JAVA_TYPES:
             raise OptionError(
                 f"--map-column-java has no type {name}. Use String, Integer, Long, Float, Double, Boolean, "
-                "java.math.BigDecimal, java.sql.Date, java.sql.Time, java.sql.Timestamp or BytesWritable."
+                "java.math.BigDecimal, java.sql.Date, java.sql.Time, java.sql.Timestamp, BytesWritable, "
+                "or decimal(precision,scale)."
             )
         if kind := _JAVA_TYPES[simple]:
             types[column] = kind

@@ -33,6 +33,7 @@ def options(line):
         ("--as-textfile --as-parquetfile", {"file_format": "parquet", "compression": None}),
         ("--compression-codec org.apache.hadoop.io.compress.SnappyCodec", {"compression": "snappy"}),
         ("-Dmapred.output.compress=true", {"compression": "gzip"}),
+        ("--map-column-java 'a=decimal(18,2),b=Long'", {"map_column": {"a": "decimal(18,2)", "b": "bigint"}}),
         ("--map-column-java a=String,b=java.sql.Date", {"map_column": {"a": "string", "b": "date"}}),
         ("--rows-per-second 5", {"throttle": Throttle(rows_per_second=5)}),
         ("--hive-import --target-dir /tmp/x --delete-target-dir", {"hive_table": "t", "if_exists": "append"}),

@@ -50,7 +50,7 @@ def test_no_false_alarm_on_any_of_mysqls_types(db, tmp_path, seed):
 def test_no_false_alarm_on_zero_dates_or_the_clock(db, target):
     db.run("""SET sql_mode = ''; CREATE TABLE t (d DATE, at DATETIME(3), kept DATE, flag BOOL, g POINT);
         INSERT INTO t VALUES ('0000-00-00', '0000-00-00', '2024-00-15', 1, POINT(1, 2))""")
-    query = "SELECT *, NOW(6) AS now, flag / 3 AS third FROM t"
+    query = "SELECT *, NOW(6) AS now, flag / 3 AS third, -10.00 * flag % 1 AS cents FROM t"
     summary = run_import(db, target, query=query, map_column={"kept": "string"}, validate=True)
     assert (summary["zero_dates"], summary["validated"]) == (2, True)
 

@@ -34,7 +34,8 @@ def checksum(expression: str, column: Column) -> Checksum:
     elif column.declared in _INTEGERS and pa.types.is_integer(kind):
         text = f"{expression} + 0"  # Without the zeros of ZEROFILL.
     else:
-        text = f"CAST({expression} AS DECIMAL({_MOST_DIGITS}, {getattr(kind, 'scale', 0)}))"
+        # Adding 0 drops the sign of MariaDB's -0.00.
+        text = f"CAST({expression} + 0 AS DECIMAL({_MOST_DIGITS}, {getattr(kind, 'scale', 0)}))"
     return Checksum(expression, f"CRC32({text})")
 
 
