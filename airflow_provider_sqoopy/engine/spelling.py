@@ -1,16 +1,13 @@
 """Typed values as SQL spells them."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from airflow_provider_sqoopy.engine.formats.buffers import pack, unpack
 from airflow_provider_sqoopy.engine.types import decimal_type
 
 UTC_OFFSET = "+00:00"
 # Arrow writes smaller decimals with an exponent.
 _PLAIN_SCALE = 6
-_FEW_VALUES = 2000
 
 
 def as_text(array: pa.Array) -> pa.Array:
@@ -23,23 +20,7 @@ def as_text(array: pa.Array) -> pa.Array:
         zeros = {"s": "", "ms": ".000", "us": ".000000", "ns": ".000000000"}[kind.unit]
         text = pc.replace_substring(text, zeros, "") if zeros else text
         return pc.binary_join_element_wise(text, UTC_OFFSET, "") if kind.tz else text
-    if pa.types.is_binary(kind) and len(array) > _FEW_VALUES and isinstance(array, pa.Array):
-        return _decoded(array)
     return array.cast(pa.string())
-
-
-def _decoded(array: pa.Array) -> pa.Array:
-    """Arrow checks UTF-8 value by value. Checking the bytes as one text, and then the cuts, is faster."""
-    data, offsets = unpack(array)
-    if data.max(initial=0) >= 0x80:
-        first_bytes = data.take(offsets[: np.searchsorted(offsets, len(data))])
-        try:
-            pack(data, offsets[[0, -1]]).cast(pa.large_string())
-        except pa.ArrowInvalid:
-            return array.cast(pa.string())  # The bad bytes may lie under a NULL.
-        if (first_bytes & 0xC0 == 0x80).any():
-            return array.cast(pa.string())
-    return array.view(pa.string())
 
 
 def _plain_decimals(array: pa.Array) -> pa.Array:

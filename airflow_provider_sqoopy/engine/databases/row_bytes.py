@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from airflow_provider_sqoopy.engine.formats.buffers import Bytes, Mask
+from airflow_provider_sqoopy.engine.formats.buffers import Bytes, Mask, pack, unpack
 
 Places = NDArray[np.intp]
 Words = NDArray[np.uint64]
@@ -63,3 +63,17 @@ def gather(data: Bytes, starts: Places, ends: Places, present: Mask | None) -> p
     )
     values = fixed_array(pa.int32(), np.arange(0, len(offsets), 2, dtype=np.int32), present)
     return pc.take(slots, values, boundscheck=False)
+
+
+def as_utf8(values: pa.Array) -> pa.Array:
+    """Binary values as text, or as they are if one is not. This checks faster than Arrow's cast."""
+    data, offsets = unpack(values)
+    if data.max(initial=0) >= 0x80:
+        try:
+            pack(data, offsets[[0, -1]]).cast(pa.large_string())
+        except pa.ArrowInvalid:
+            return values
+        first_bytes = data.take(offsets[: np.searchsorted(offsets, len(data))])
+        if (first_bytes & 0xC0 == 0x80).any():  # A character lies across two values.
+            return values
+    return values.view(pa.string())

@@ -10,7 +10,7 @@ import pytest
 
 from airflow_provider_sqoopy.engine.databases.checksums import crcs
 from airflow_provider_sqoopy.engine.databases.decimal_digits import parse_short_decimals
-from airflow_provider_sqoopy.engine.spelling import as_text
+from airflow_provider_sqoopy.engine.databases.row_bytes import as_utf8
 
 
 def parsed(texts, kind, rng):
@@ -73,6 +73,5 @@ def test_crcs(longest):
 def test_text_is_checked_value_by_value(bad):
     good = ["é€", "", None, "a"] * 600 + [""]
     encoded = [None if text is None else text.encode() for text in good]
-    assert as_text(pa.array(encoded, pa.binary())[1:]).to_pylist() == good[1:]
-    with pytest.raises(pa.ArrowInvalid):
-        as_text(pa.array(encoded + bad, pa.binary()))
+    assert as_utf8(pa.array(encoded, pa.binary())[1:]).to_pylist() == good[1:]
+    assert as_utf8(pa.array(encoded + bad, pa.binary())).type == pa.binary()

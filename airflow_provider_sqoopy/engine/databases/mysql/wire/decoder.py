@@ -15,7 +15,7 @@ from airflow_provider_sqoopy.engine.databases.mysql.wire.cursor import BlockCurs
 from airflow_provider_sqoopy.engine.databases.mysql.wire.fields import UNSIGNED_BIGINT, Field
 from airflow_provider_sqoopy.engine.databases.mysql.wire.moments import Moments, read_times
 from airflow_provider_sqoopy.engine.databases.mysql.wire.packets import PacketBlock
-from airflow_provider_sqoopy.engine.databases.row_bytes import fixed_array, gather, share
+from airflow_provider_sqoopy.engine.databases.row_bytes import as_utf8, fixed_array, gather, share
 from airflow_provider_sqoopy.engine.errors import TransientError
 from airflow_provider_sqoopy.engine.formats.buffers import Mask
 
@@ -53,7 +53,10 @@ class RowDecoder:
             elif field.code in _MOMENTS:
                 _add_moments(builder, Moments.read(cursor), field, wanted if wanted == pa.string() else kind)
             else:
-                builder.add(_read(cursor, field, kind))
+                values = _read(cursor, field, kind)
+                builder.add(
+                    as_utf8(values) if (values.type, wanted) == (pa.binary(), pa.string()) else values
+                )
         return builder.finish()
 
 
