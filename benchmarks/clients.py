@@ -85,7 +85,7 @@ def _write_parquet(parts, target):
     from pyarrow import parquet
 
     first = next(parts)
-    sample = pa.table(first.slice(0, min(2048, (1 << 20) * len(first) // first.nbytes)))
+    sample = pa.table(first.slice(0, min(2048, (2 << 20) * len(first) // first.nbytes)))
     repeating = [
         name
         for name, values in zip(sample.schema.names, sample.columns, strict=True)

@@ -1,6 +1,7 @@
 """Arrow types by name, for plans, records and users' overrides."""
 
 import re
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -45,6 +46,7 @@ def decimal_type(precision: int, scale: int) -> pa.DataType:
     return (pa.decimal128 if precision <= MAX_DECIMAL128_DIGITS else pa.decimal256)(precision, scale)
 
 
+@lru_cache(maxsize=1024)
 def parse_type(name: str) -> pa.DataType:
     """The Arrow type of a name spelled as in Hive, such as "bigint" or "decimal(12,2)"."""
     plain = "".join(name.lower().split())

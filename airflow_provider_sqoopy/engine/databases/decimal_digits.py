@@ -39,10 +39,7 @@ def parse_short_decimals(
         return None
     if is_negative.any():
         numbers *= 1 - 2 * is_negative.view(np.int8)
-    if present is not None:
-        numbers, packed = np.zeros(len(present), np.int64), numbers
-        numbers[rows] = packed
-    return decimal_array(kind, numbers, present)
+    return decimal_array(kind, numbers, present, rows)
 
 
 def _number_of(digits: Words) -> Words:

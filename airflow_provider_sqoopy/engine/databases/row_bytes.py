@@ -41,10 +41,14 @@ def fixed_array(kind: pa.DataType, values: NDArray[Any], present: Mask | None) -
     return pa.Array.from_buffers(kind, len(values), [validity, pa.py_buffer(values)])
 
 
-def decimal_array(kind: pa.DataType, unscaled: NDArray[np.int64], present: Mask | None) -> pa.Array:
-    parts = np.empty((len(unscaled), kind.byte_width // 8), np.int64)
-    parts[:, 0] = unscaled
-    parts[:, 1:] = (unscaled >> 63)[:, None]
+def decimal_array(
+    kind: pa.DataType, unscaled: NDArray[np.int64], present: Mask | None, rows: Places | slice = slice(None)
+) -> pa.Array:
+    """`unscaled` has a number for each of `rows`."""
+    parts = np.zeros((len(unscaled if present is None else present), kind.byte_width // 8), np.int64)
+    parts[:, 0][rows] = unscaled
+    for place in range(1, parts.shape[1] if unscaled.min() < 0 else 0):
+        parts[:, place][rows] = unscaled >> 63
     return fixed_array(kind, parts, present)
 
 

@@ -16,7 +16,7 @@ from airflow_provider_sqoopy.engine.formats.options import OutputFormat
 from airflow_provider_sqoopy.engine.storage.base import Location
 
 ROW_GROUP_BYTES = 16 << 20
-_SAMPLE_ROWS, _SAMPLE_BYTES = 2048, 1 << 20
+_SAMPLE_ROWS, _FEWEST_SAMPLED, _SAMPLE_BYTES = 2048, 16, 2 << 20
 _SMALL_FILE_BYTES = 4 << 20
 _LONGEST_STATISTIC = 4096
 
@@ -67,9 +67,10 @@ class _Writer:
 
     def _open(self, first_rows: pa.Table) -> pq.ParquetWriter:
         for_hive = self._format.options.for_hive
-        repeating = [name for name in first_rows.column_names if _repeats(first_rows[name])]
+        sample = _sample(first_rows)
+        repeating = [name for name in sample.column_names if _repeats(sample[name])]
         may_stay_plain = not self._format.options.compression and first_rows.nbytes > _SMALL_FILE_BYTES
-        plain = set(_incompressible(first_rows)) - set(repeating) if may_stay_plain else set()
+        plain = set(_incompressible(sample)) - set(repeating) if may_stay_plain else set()
         codecs = {name: "none" if name in plain else self._format.codec for name in first_rows.column_names}
         return pq.ParquetWriter(
             self._sink,
@@ -103,16 +104,19 @@ def _may_be_large(field: pa.Field, first_rows: pa.Table) -> bool:
     return is_large_object(field) or longest > _LONGEST_STATISTIC
 
 
-def _repeats(column: pa.ChunkedArray) -> bool:
+def _sample(rows: pa.Table) -> pa.Table:
+    fitting = _SAMPLE_BYTES * rows.num_rows // max(rows.nbytes, 1)
+    return rows.slice(0, min(_SAMPLE_ROWS, max(fitting, _FEWEST_SAMPLED)))
+
+
+def _repeats(sample: pa.ChunkedArray) -> bool:
     """Whether a dictionary is likely to pay for its hashing."""
-    sample = column.slice(0, _SAMPLE_ROWS)
     return bool(pc.count_distinct(sample).as_py() * 4 <= len(sample) - sample.null_count)
 
 
-def _incompressible(rows: pa.Table) -> list[str]:
+def _incompressible(sample: pa.Table) -> list[str]:
     """The columns that Snappy shrinks by less than an eighth, such as hashes and images."""
-    sample = rows.slice(0, min(_SAMPLE_ROWS, _SAMPLE_BYTES * rows.num_rows // rows.nbytes))
-    if not sample.num_rows or sample.nbytes > 4 * _SAMPLE_BYTES:
+    if sample.nbytes > ROW_GROUP_BYTES:  # A copy of such values would cost too much memory.
         return []
     written: list[pq.FileMetaData] = []
     options = {"use_dictionary": False, "write_statistics": False, "metadata_collector": written}

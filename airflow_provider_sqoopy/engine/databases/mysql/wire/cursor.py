@@ -49,7 +49,7 @@ class BlockCursor:
         return values
 
     def skip(self, sizes: int | NDArray[Any]) -> None:
-        self.positions += sizes if self.present is None else sizes * self.present
+        self.positions = self.positions + (sizes if self.present is None else sizes * self.present)
 
     def spans(self) -> tuple[Places, Places]:
         """Where each length-prefixed value starts and ends. A NULL is empty."""
@@ -64,5 +64,5 @@ class BlockCursor:
                 lengths = words(self.data, "<i8")[starts[rows]] & ((1 << min(8 * width, 63)) - 1)
                 starts[rows] += width
                 ends[rows] = starts[rows] + lengths
-        self.positions = ends.copy()
+        self.positions = ends
         return starts, ends
