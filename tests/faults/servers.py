@@ -61,7 +61,9 @@ class Postgres(MySql):
         self.db.run(f"SELECT pg_terminate_backend({number})")
 
     def has_a_lock_wait(self):
-        return "Lock" in self.connections().values()
+        asking = "SELECT FROM pg_stat_activity WHERE starts_with(query, 'SELECT pg_try_advisory_lock')"
+        # A run that waits for its turn at a slot asks again and again. So has the one that holds it, once.
+        return "Lock" in self.connections().values() or len(self.db.run(asking)) > 1
 
     def staging_tables(self):
         return self.db.run("SELECT tablename FROM pg_tables WHERE starts_with(tablename, '_sqoopy_stage')")

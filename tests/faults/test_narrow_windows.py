@@ -63,6 +63,21 @@ def test_a_commit_that_comes_after_the_log_was_read_is_no_permanent_error(bench,
     assert (bench.workload.rows(case), bench.workload.litter(case)) == (case.after, [])
 
 
+@pytest.mark.parametrize("setting", [["merge_partitions", "group"]], ids="-".join)
+def test_a_file_that_a_rival_replaces_under_the_audit_is_no_error(bench):
+    opens = [
+        s for s in bench.clean.steps if not (s.in_commit or s.changes) and "/case0/odd=0/part-m" in s.what
+    ]
+    assert opens
+    for step in opens:
+        case = bench.new_case()
+        with case.start(step) as stalled:
+            assert stalled.reaches_its_step()
+            case.task("rival").run()
+            stalled.release()
+            assert stalled.outcome().summary, stalled.outcome().log
+
+
 @pytest.mark.parametrize("setting", [["upsert"]], ids="-".join)
 def test_staging_tables_go_although_the_connection_ends_after_the_commit(bench):
     case = bench.new_case()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from airflow_provider_sqoopy.engine import serial
 from airflow_provider_sqoopy.engine.databases.base import Column, Session
-from airflow_provider_sqoopy.engine.errors import OptionError
+from airflow_provider_sqoopy.engine.errors import DataError, OptionError
 from airflow_provider_sqoopy.engine.jobs.imports import anchors
 from airflow_provider_sqoopy.engine.jobs.imports.changed_rows import require_table_with_key
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import (
@@ -54,7 +54,7 @@ def plan_increment(job: IncrementalJob, run: Run, plan_id: str = "") -> Incremen
             if plan_id and not table.access.read_only:
                 table.abandon(plan_id)
             # Files or a Variable that disagree with the snapshot may be a run's that has just committed.
-            if not isinstance(error, OptionError | MissingKeysError | FileNotFoundError):
+            if not isinstance(error, OptionError | DataError | MissingKeysError | FileNotFoundError):
                 raise
             planned_on, snapshot = snapshot, table.snapshot()
             if snapshot.version == planned_on.version:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
+from airflow_provider_sqoopy.engine.errors import SourceChangedError
 from airflow_provider_sqoopy.engine.jobs.imports.transfer import RangeResult, Transfer
 from airflow_provider_sqoopy.engine.jobs.increments import last_value
 from airflow_provider_sqoopy.engine.jobs.increments.commit import OvertakenError, draft_change
@@ -29,6 +30,8 @@ from airflow_provider_sqoopy.engine.tables.staging import Staging
 log = logging.getLogger(__name__)
 
 _MOST_TRIES = 5
+# What reading the target raises once another run's commit has replaced or pruned its files.
+_STALE_READS = (MissingKeysError, FileNotFoundError, SourceChangedError)
 
 
 def _plan(job: IncrementalJob, run: Run) -> IncrementPlan:
@@ -49,7 +52,7 @@ def _transfer(plan: IncrementPlan, split: int, run: Run) -> RangeResult:
     if not plan.is_overtaken(table.snapshot()):
         try:
             return _transfer_of(plan, run, table).one_range(split, run.control)
-        except (MissingKeysError, FileNotFoundError):
+        except _STALE_READS:
             if not plan.is_overtaken(table.snapshot()):
                 raise
     log.info("This run or another has committed since the plan was made, so there is nothing to read.")
@@ -122,6 +125,10 @@ def _once(job: IncrementalJob, run: Run) -> Summary:
             results = _transfer_of(plan, run, table).all_ranges() if plan.labels else []
             run.control.check()
             return _publish(plan, results, run, table)
+        except _STALE_READS:
+            if plan.is_overtaken(table.snapshot()):
+                raise OvertakenError("Another run has committed while this one read the target.") from None
+            raise
         finally:
             table.abandon(plan.id)
 
