@@ -50,14 +50,18 @@ def copied_rows(link: Any, statement: bytes, watchdog: Watchdog) -> Iterator[mem
 def _rows_of_copy(link: Any, watchdog: Watchdog) -> Iterator[memoryview]:
     next_row = link.get_copy_data
     readable = poller_of(link.socket, select.POLLIN)
+    came_up_empty = False
     while True:
         size, row = next_row(1)
         if size > 0:
+            came_up_empty = False
             yield row
         elif size == 0:
-            with watchdog:
-                readable.poll()
-                link.consume_input()
+            if came_up_empty:  # Mostly more has arrived, and a wait for each 8 KB would give up the GIL.
+                with watchdog:
+                    readable.poll()
+            link.consume_input()
+            came_up_empty = True
         else:
             break
     _check(*_results(link, watchdog))
