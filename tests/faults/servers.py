@@ -61,7 +61,7 @@ class Postgres(MySql):
         self.db.run(f"SELECT pg_terminate_backend({number})")
 
     def has_a_lock_wait(self):
-        asking = "SELECT FROM pg_stat_activity WHERE starts_with(query, 'SELECT pg_try_advisory_lock')"
+        asking = "SELECT 1 FROM pg_stat_activity WHERE starts_with(query, 'SELECT pg_try_advisory_lock')"
         # A run that waits for its turn at a slot asks again and again. So has the one that holds it, once.
         return "Lock" in self.connections().values() or len(self.db.run(asking)) > 1
 
