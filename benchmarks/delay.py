@@ -9,6 +9,9 @@ from contextlib import contextmanager, suppress
 
 from tests.services.process import LOOPBACK
 
+DELAYS = (0, 1, 20)
+"""Milliseconds for a round trip."""
+
 _PIECE_BYTES = 256 << 10
 # About Linux's largest TCP window, 6 MB, may be on its way.
 _PIECES_IN_FLIGHT = 24

@@ -13,18 +13,15 @@ from airflow_provider_sqoopy.engine.jobs.exports.job import ExportJob
 from airflow_provider_sqoopy.engine.jobs.exports.planning import plan_export
 from airflow_provider_sqoopy.engine.jobs.exports.sending import target_write
 from airflow_provider_sqoopy.engine.jobs.options import build_job
-from benchmarks.bench import PROGRAMS, FailedRunError, Measure, seconds_of, show
-from benchmarks.delay import delayed
+from benchmarks.bench import FailedRunError, Measure, seconds_of, show
+from benchmarks.delay import DELAYS, delayed
 from benchmarks.sqoop_peer import jdbc_driver
-from benchmarks.tables import SHAPES, orders
+from benchmarks.tables import SHAPES, TOTALS, orders
 from tests.helpers import new_run, read_table, run_import
-from tests.services import mysql, postgres
-from tests.services.process import LOOPBACK
+from tests.services import postgres
 
 BIG_PARTITION_ROWS = 15_558_677
 SMALL_FILES = 20_000
-DELAYS = (0, 1, 20)
-"""Milliseconds for a round trip."""
 UPSERTING = ("--update-key", "id", "--update-mode", "allowinsert")
 # Sqoop cannot read a line break in a value back, so its own input has a space for each.
 SQOOP_LAYOUT = ("--fields-terminated-by", "\\001")
@@ -67,10 +64,10 @@ class Exports:
             self.bench.sqoopy("export", "--table", "t", "--export-dir", self.files, *flags)
         )
 
-    def sqoopy_without_local_infile(self, *flags):
+    def sqoopy_without_local_infile(self):
         self.db.run("SET GLOBAL local_infile = 0")
         try:
-            return self.sqoopy(*flags)
+            return self.sqoopy()
         finally:
             self.db.run("SET GLOBAL local_infile = 1")
 
@@ -97,12 +94,9 @@ class Exports:
             lambda: bench.time(bench.sqoop("export", *arguments, properties=batches)), bool(flags), "one_line"
         )
 
-    def sqoopy_through(self, product, port, database, *flags):
-        accounts = {"mysql": mysql, "postgresql": postgres}[product]
-        url = f"jdbc:{product}://{LOOPBACK}:{port}/{database}"
-        connecting = ("--connect", url, "--username", accounts.USER, "--password", accounts.PASSWORD)
-        exporting = ("--table", "t", "--export-dir", self.files, *flags)
-        return self.bench.time([PROGRAMS / "sqoopy", "export", *connecting, *exporting])
+    def sqoopy_through(self, **server):
+        bench = self.bench.reaching(**server)
+        return bench.time(bench.sqoopy("export", "--table", "t", "--export-dir", self.files))
 
     def _load_data(self, into):
         """A LOAD DATA LOCAL of a file that is ready. As binary, the server converts no text."""
@@ -188,29 +182,27 @@ def across_a_network(bench):
     """Even the runs without a delay go through the relay, which takes CPU time too."""
     exports = Exports(bench, shape := orders(300_000))
 
-    def compare(label, product, db, checked):
+    def compare(label, db, checked, **login):
         with ExitStack() as stack:
             ports = {f"{delay} ms": stack.enter_context(delayed(db.server.port, delay)) for delay in DELAYS}
-            loads = {
-                name: partial(exports.sqoopy_through, product, port, db.name) for name, port in ports.items()
-            }
+            export = partial(exports.sqoopy_through, database=db.name, **login)
+            loads = {name: partial(export, port=port) for name, port in ports.items()}
             title = f"Insert of {bench.rows(shape):,} orders into {label}, by the time of a round trip"
             bench.compare(title, {name: checked(load) for name, load in loads.items()})
 
-    compare("MariaDB", "mysql", bench.db, exports.checked)
+    compare("MariaDB", bench.db, exports.checked)
     with postgres.PostgresServer() as server:
         db = server.new_database()
-        columns = shape.columns.replace("DOUBLE", "float8").replace("DATETIME", "timestamp")
-        totals = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(CHAR_LENGTH(note)) FROM {}"
 
         def checked(load):
-            db.run(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns})")
+            db.run(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({shape.postgres_columns})")
             measure = load()
-            if db.run(totals.format("t")) != bench.db.run(totals.format(exports.original)):
+            if db.run(TOTALS.format("t")) != bench.db.run(TOTALS.format(exports.original)):
                 raise FailedRunError("The table differs from the original.")
             return measure
 
-        compare("PostgreSQL", "postgresql", db, lambda load: [partial(checked, load)])
+        login = {"scheme": "postgresql", "user": postgres.USER, "password": postgres.PASSWORD}
+        compare("PostgreSQL", db, lambda load: [partial(checked, load)], **login)
 
 
 def beside_peers(bench):

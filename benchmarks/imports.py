@@ -7,7 +7,7 @@ from itertools import pairwise
 from airflow_provider_sqoopy import Text
 from benchmarks import chart
 from benchmarks.checking import Original
-from benchmarks.delay import delayed
+from benchmarks.delay import DELAYS, delayed
 from benchmarks.sling_peer import sling_command
 from benchmarks.sqoop_peer import jdbc_driver
 from benchmarks.tables import SHAPES, orders
@@ -140,7 +140,7 @@ def across_a_network(bench):
 
 
 def compare_with_delays(imports, product):
-    for delay in (1, 20):
+    for delay in filter(None, DELAYS):
         with delayed(imports.bench.server["port"], delay) as port:
             far = imports.reaching(port=port)
             title = f"Import of {far.bench.rows(far.shape):,} orders from {product}, {delay} ms away"

@@ -5,10 +5,8 @@ from functools import partial
 
 from benchmarks.bench import FailedRunError
 from benchmarks.imports import VALIDATING, Imports, compare_with_delays
-from benchmarks.tables import SHAPES, orders
+from benchmarks.tables import SHAPES, TOTALS, orders
 from tests.services.postgres import PASSWORD, USER, PostgresServer
-
-_TOTALS = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(CHAR_LENGTH(note)) FROM {}"
 
 
 @contextmanager
@@ -59,7 +57,7 @@ def exports(bench):
             measure = bench.time(
                 imports.bench.sqoopy("export", "--table", "t", "--export-dir", files, *flags)
             )
-            if db.run(_TOTALS.format("t")) != bench.db.run(_TOTALS.format(imports.table)):
+            if db.run(TOTALS.format("t")) != bench.db.run(TOTALS.format(imports.table)):
                 raise FailedRunError("The table differs from the original.")
             return measure
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from airflow_provider_sqoopy.engine.storage.site import storage_from_site
 from benchmarks.bench import medians_of, show
 from benchmarks.checking import Original
-from benchmarks.delay import delayed
+from benchmarks.delay import DELAYS, delayed
 from benchmarks.tables import SHAPES, orders
 from tests.services.hdfs import Hdfs
 from tests.services.process import LOOPBACK
 from tests.services.s3 import S3
 
-DELAYS = (0, 1, 20)
 CHANGED_ROWS = 100
 APPEND = ("--incremental", "append", "--check-column", "id")
 MERGE = ("--incremental", "lastmodified", "--check-column", "ordered_at", "--merge-key", "id")

@@ -31,6 +31,9 @@ _ORDER_COLUMNS = """id BIGINT PRIMARY KEY, customer_id INT NOT NULL, status VARC
     amount DECIMAL(12,2) NOT NULL, discount DECIMAL(5,4), qty SMALLINT NOT NULL, weight DOUBLE,
     ordered_at DATETIME NOT NULL, ship_date DATE, city VARCHAR(64), email VARCHAR(128), note VARCHAR(255)"""
 
+TOTALS = "SELECT COUNT(*), SUM(id), SUM(amount), SUM(CHAR_LENGTH(note)) FROM {}"
+"""What MariaDB and PostgreSQL can both say of `orders`."""
+
 
 def orders(rows, key="seq", ordered_at="'2024-01-01' + INTERVAL seq * 15 SECOND"):
     values = f"""{key}, CRC32(seq) % 500000, ELT(1 + seq % 4, 'new', 'paid', 'shipped', 'refunded'),

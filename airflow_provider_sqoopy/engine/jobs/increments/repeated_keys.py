@@ -11,6 +11,7 @@ from airflow_provider_sqoopy.engine.errors import DataError
 from airflow_provider_sqoopy.engine.jobs.imports.comparing import folds_of, rows_with_keys
 from airflow_provider_sqoopy.engine.jobs.imports.masking import hiding_quotes
 from airflow_provider_sqoopy.engine.jobs.imports.stored_columns import joint_span
+from airflow_provider_sqoopy.engine.jobs.increments.listings import IDENTITY
 from airflow_provider_sqoopy.engine.jobs.increments.mark import Mark
 from airflow_provider_sqoopy.engine.jobs.increments.plan import IncrementPlan
 from airflow_provider_sqoopy.engine.jobs.run import Run
@@ -52,7 +53,7 @@ def require_new_keys(
                 for name in counters:
                     top = pc.max(batch[name]).as_py()
                     highest[name] = max(top, highest.get(name, top))
-                yield batch.add_column(0, "sqoopy identity", to_arrow(stored_key.of_batch(batch, partition)))
+                yield batch.add_column(0, IDENTITY, to_arrow(stored_key.of_batch(batch, partition)))
 
     def may_be_held(batch: pa.RecordBatch) -> pa.RecordBatch:
         for name in known.keys() & counters:

@@ -37,7 +37,7 @@ def _has_privileges(session: MySqlSession, name: TableName) -> bool:
     grants = [row[0] for row in session.fetch(sql("SHOW GRANTS"))]
     if any(grant.startswith(("REVOKE", "DENY")) for grant in grants):
         return False
-    schema = MYSQL.quote(name.schema or session.fetch(sql("SELECT DATABASE()"))[0][0])
+    schema = MYSQL.quote(name.schema or session.current_schema() or "")
     escaped = schema.replace("_", r"\_")
     scopes = ("*.*", f"{schema}.*", f"{escaped}.*", f"{schema}.{MYSQL.quote(name.name)}")
     matches = (_GRANT.match(grant) for grant in grants)

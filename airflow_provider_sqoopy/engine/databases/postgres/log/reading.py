@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from airflow_provider_sqoopy.engine.control import POLL_SECONDS, Control
 from airflow_provider_sqoopy.engine.databases.base import Session
 from airflow_provider_sqoopy.engine.databases.dialect import TableName
-from airflow_provider_sqoopy.engine.databases.postgres.copy_out import copied_rows
+from airflow_provider_sqoopy.engine.databases.postgres.copy_out import FILE_HEADER, copied_rows
 from airflow_provider_sqoopy.engine.databases.postgres.log.messages import SlotScan
 from airflow_provider_sqoopy.engine.databases.postgres.log.published import PublishedTable, published_table
 from airflow_provider_sqoopy.engine.databases.postgres.log.slot import (
@@ -32,8 +32,7 @@ log = logging.getLogger(__name__)
 
 _PEEK = """COPY (SELECT data FROM pg_logical_slot_peek_binary_changes(
     {}, {}, NULL, 'proto_version', '1', 'publication_names', {})) TO STDOUT (FORMAT binary)"""
-_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
-_FILE_HEADER, _ROW_HEADER = 19, 6
+_ROW_HEADER = 6
 _VIEW = """SELECT txid_current_snapshot()::text, ({})::text,
     CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_insert_lsn()::text END,
     setting::int FROM pg_settings WHERE name = 'wal_writer_delay'"""
@@ -122,7 +121,7 @@ class SharedSlot:
         with session.translated():
             for row in copied_rows(session.connection.pgconn, session.render(peek), session.watchdog):
                 data = bytes(row)
-                if message := data[_ROW_HEADER + _FILE_HEADER * data.startswith(_SIGNATURE) :]:
+                if message := data[_ROW_HEADER + len(FILE_HEADER) * data.startswith(FILE_HEADER) :]:
                     yield message
 
     def confirm(self, server: str, oid: int, lsn: int) -> None:
